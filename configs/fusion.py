@@ -1,0 +1,45 @@
+"""The cubemap framework's fusion CNN (Djemai et al. 2020).
+
+python train.py --config configs/fusion.py
+    The published network on small faces, with aligned stacking, cube padding and one scale for
+    the sphere, on the built-in synthetic sample. docs/fusion.md has its scores.
+
+python train.py --config configs/fusion.py:paper --config.data.root=DIR
+    The published recipe, for Salient360!'s head maps. The paper reports CC 0.75 over GBVS.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxsal.settings import FusionRun
+from jaxsal.training.config import default_config
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = default_config(FusionRun())
+    config.data.sigma = 3.34  # Degrees, as in Salient360!'s head maps.
+    config.model.base = "gbvs"
+    config.train.optimizer = "adam"
+    config.train.weight_decay = 1e-5  # Ours: the paper gives no rate, batch size or decay.
+
+    if variant == "paper":
+        config.data.root = None
+        config.model.view_size = config.model.face_size = 512
+        config.model.scale = "face"
+        config.model.stacking = "stacked"
+        config.model.padding = "zeros"
+        config.train.epochs = 20
+        config.train.batch_size = 1  # Ours: one panorama, which is six faces.
+        config.train.learning_rate = 1e-3  # Ours.
+    elif not variant:
+        config.model.view_size = 128
+        config.model.face_size = 16
+        config.model.scale = "sphere"
+        config.model.stacking = "aligned"
+        config.model.padding = "cube"
+        config.train.epochs = 12
+        config.train.batch_size = 4
+        config.train.learning_rate = 3e-3
+        config.train.schedule = "cosine"
+    else:
+        raise ValueError(f"no variant {variant!r}; there is :paper")
+    return config

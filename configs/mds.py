@@ -1,0 +1,59 @@
+"""MDS-ViTNet's first stage: the trunk and both decoders (Polezhaev et al. 2024).
+
+python train.py --config configs/mds.py
+    A narrow network on the ImageNet trunk and small images, on the built-in synthetic sample.
+
+python train.py --config configs/mds.py:paper --config.data.root=DIR
+    The published recipe, for SALICON and part of CAT2000. The paper reports CC 0.891 and 0.898.
+
+python train.py --config configs/mds.py:small --config.data.root=DIR
+    The first stage of the shipped mds-small; docs/mds-small.md has its data and scores.
+"""
+
+from ml_collections import ConfigDict
+
+from jaxsal.settings import MDSRun
+from jaxsal.training.config import default_config
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = default_config(MDSRun())
+    config.data.sigma = 19.0  # Pixels, as in SALICON.
+    config.train.optimizer = "adam8bit"
+    config.train.learning_rate = 1e-5
+    config.train.schedule = "step"
+    config.train.halve_every = 10
+    config.train.batch_size = 4
+    config.train.epochs = 15
+    config.train.patience = 5
+    config.train.augment = True
+
+    if variant == "paper":
+        config.data.root = None
+    elif variant == "small":
+        config.data.root = None
+        with config.unlocked():
+            config.data.sigmas = {"mit1003": 15.0, "osie": 19.2, "eyecrowd": 16.25}
+        config.model.freeze_trunk = True
+        config.model.encoder_widths = (128, 128, 64)
+        config.model.encoder_heads = (4, 4, 1)
+        config.model.decoder_widths = (48, 32, 16, 16)
+        config.model.feature_dropout = 0.2
+        config.train.optimizer = "adamw"
+        config.train.learning_rate = 1.5e-3
+        config.train.weight_decay = 0.1
+        config.train.clip_norm = 5.0
+        config.train.schedule = "cosine"
+        config.train.batch_size = 16
+        config.train.epochs = 14
+        config.train.patience = 0
+    elif not variant:
+        config.model.input_size = (96, 128)
+        config.model.encoder_widths = (64, 64, 32)
+        config.model.encoder_heads = (2, 2, 1)
+        config.model.decoder_widths = (32, 16, 16, 8)
+        config.train.learning_rate = 5e-4
+        config.train.epochs = 4
+    else:
+        raise ValueError(f"no variant {variant!r}; there are :paper and :small")
+    return config

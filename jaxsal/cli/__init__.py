@@ -1,0 +1,35 @@
+"""The `jaxsal` command."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from jaxsal.cli.arguments import parse_arguments
+from jaxsal.errors import InputError
+from jaxsal.io.files import cache_folder
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Bad input gets one line on standard error."""
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    try:
+        _keep_compiled_programs()
+        # Imported late, so that --help and a wrong flag do not wait for JAX.
+        return importlib.import_module(f"jaxsal.cli.{arguments.module}").run(arguments) or 0
+    except (InputError, OSError) as error:
+        report(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def report(error: Exception) -> None:
+    print(f"jaxsal: {error}", file=sys.stderr)
+
+
+def _keep_compiled_programs() -> None:
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # XLA's own notices would bury the one line that an error gets.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

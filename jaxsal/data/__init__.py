@@ -1,0 +1,1 @@
+"""Data sets, their preparation, augmentation and loading."""

@@ -1,0 +1,1 @@
+"""Scoring predictions against a data set, and reporting the scores."""

@@ -1,0 +1,137 @@
+"""One-dimensional filters as sparse matrices, built on the host and applied along any axis.
+
+Matrices compose, so a blur followed by a resize costs one pass.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from scipy.sparse import csr_array, eye_array
+
+Edge = Literal["drop", "replicate", "mirror", "reflect", "wrap", "extrapolate"]
+Method = Literal["linear", "cubic", "area"]
+
+# A dense product does about this many multiplications in the time of one gathered tap.
+_DENSE_ADVANTAGE = 48
+_UNROLLED_TAPS = 8
+
+
+def filter_matrix(
+    size: int,
+    centres: np.ndarray,
+    radius: float,
+    kernel: Callable[[np.ndarray], np.ndarray],
+    edge: Edge,
+) -> csr_array:
+    """The matrix whose row i weights input j by `kernel(j - centres[i])`, scaled to sum 1.
+
+    Outside the input, "mirror" repeats the edge sample and "reflect" does not; "extrapolate"
+    continues the slope at the edge.
+    """
+    index = np.ceil(centres - radius).astype(int)[:, None] + np.arange(int(2 * radius) + 1)
+    weight = kernel(index - centres[:, None])
+    nearest = index.clip(0, size - 1)
+    match edge:
+        case "drop":
+            index, weight = nearest, weight * (index == nearest)
+        case "replicate":
+            index = nearest
+        case "wrap":
+            index = index % size
+        case "mirror" | "reflect":
+            period = 2 * size if edge == "mirror" else max(2 * size - 2, 1)
+            index = np.minimum(index % period, (-index - (edge == "mirror")) % period)
+        case "extrapolate":
+            slope = weight * np.abs(index - nearest)
+            inner = (nearest - np.sign(index - nearest)).clip(0, size - 1)
+            index, weight = np.hstack([nearest, inner]), np.hstack([weight + slope, -slope])
+    weight = weight / weight.sum(axis=1, keepdims=True)
+    rows = np.indices(index.shape)[0]
+    matrix = csr_array((weight.ravel(), (rows.ravel(), index.ravel())), (len(centres), size))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def resize_matrix(size: int, new_size: int, method: Method, antialias: bool = True) -> csr_array:
+    """Resizing as Pillow ("linear"), MATLAB ("cubic") or OpenCV ("area") do it."""
+    centres, step = _pixel_centres(size, new_size), size / new_size
+    width = max(step, 1) if antialias else 1
+    match method:
+        case "linear":
+            return filter_matrix(size, centres, width, lambda d: _tent(d / width), "drop")
+        case "cubic":
+            return filter_matrix(size, centres, 2 * width, lambda d: _keys(d / width), "mirror")
+        case "area":
+            reach = (step + 1) / 2
+            overlap = lambda d: (reach - np.abs(d)).clip(0, min(step, 1))  # noqa: E731
+            return filter_matrix(size, centres, reach, overlap, "drop")
+    raise ValueError(f"method must be linear, cubic or area, not {method!r}")
+
+
+def shrink_matrix(size: int, new_size: int, edge: Edge) -> csr_array:
+    """The mean of the linear interpolant over each new pixel. It shifts nothing at any ratio."""
+    if size == new_size:
+        return eye_array(size, format="csr")
+    half = size / new_size / 2
+
+    def mean_tent(offset: np.ndarray) -> np.ndarray:
+        low, high = (offset - half).clip(-1, 1), (offset + half).clip(-1, 1)
+        return high - low - (high * np.abs(high) - low * np.abs(low)) / 2
+
+    return filter_matrix(size, _pixel_centres(size, new_size), half + 1, mean_tent, edge)
+
+
+def gaussian_matrix(size: int, sigma: float, radius: int, edge: Edge) -> csr_array:
+    """A Gaussian blur of `2 * radius + 1` taps."""
+    return filter_matrix(
+        size, np.arange(size), radius, lambda d: np.exp(-0.5 * (d / sigma) ** 2), edge
+    )
+
+
+def apply_filters(x: Array, rows: csr_array, columns: csr_array, *, axis: int = -2) -> Array:
+    """Filter `axis` by `rows` and the axis after it by `columns`. The result is floating."""
+    axis %= x.ndim
+    return _apply(_apply(x, rows, axis), columns, axis + 1)
+
+
+def _apply(x: Array, matrix: csr_array, axis: int) -> Array:
+    dtype = jnp.result_type(x.dtype, jnp.float32)
+    counts = np.diff(matrix.indptr)
+    taps = int(counts.max())
+    if taps == 1 and np.array_equal(matrix.indices, np.arange(x.shape[axis])):
+        return x.astype(dtype)
+    if x.shape[axis] <= min(_DENSE_ADVANTAGE * taps, 1024):
+        dense = jnp.asarray(matrix.toarray(), dtype)
+        product = jnp.tensordot(x.astype(dtype), dense, (axis, 1), precision="highest")
+        return jnp.moveaxis(product, -1, axis)
+
+    tap = np.arange(taps)[:, None]
+    entry = matrix.indptr[:-1] + np.minimum(tap, counts - 1)
+    index = jnp.asarray(matrix.indices[entry], jnp.int32)
+    weight = jnp.asarray(matrix.data[entry] * (tap < counts), dtype)
+
+    def term(i: Array | int) -> Array:
+        samples = x.at[(slice(None),) * axis + (index[i],)].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        return samples.astype(dtype) * weight[i].reshape(-1, *[1] * (x.ndim - axis - 1))
+
+    if taps <= _UNROLLED_TAPS:
+        return sum(map(term, range(1, taps)), term(0))
+    return lax.fori_loop(1, taps, lambda i, total: total + term(i), term(0))
+
+
+def _pixel_centres(size: int, new_size: int) -> np.ndarray:
+    return (np.arange(new_size) + 0.5) * (size / new_size) - 0.5
+
+
+def _tent(offset: np.ndarray) -> np.ndarray:
+    return np.maximum(1 - np.abs(offset), 0)
+
+
+def _keys(offset: np.ndarray) -> np.ndarray:
+    d = np.abs(offset)
+    return np.select([d <= 1, d < 2], [(1.5 * d - 2.5) * d * d + 1, -0.5 * (d - 1) * (d - 2) ** 2])

@@ -1,0 +1,49 @@
+"""Resizing and blurring of flat images."""
+
+import math
+from functools import partial
+
+import jax
+from jaxtyping import Array, Float, Num
+
+from jaxsal.image.filters import Edge, Method, apply_filters, gaussian_matrix, resize_matrix
+
+
+@partial(jax.jit, static_argnames=("shape", "method", "antialias"))
+def resize(
+    image: Num[Array, "*batch h w c"],
+    shape: tuple[int, int],
+    *,
+    method: Method = "linear",
+    antialias: bool = True,
+) -> Float[Array, "*batch new_h new_w c"]:
+    """Resize to `shape` = (height, width), with pixel centres at half-integers.
+
+    >>> import jax.numpy as jnp
+    >>> resize(jnp.arange(4.0).reshape(1, 4, 1), (1, 2), method="area").ravel().tolist()
+    [0.5, 2.5]
+    """
+    rows = resize_matrix(image.shape[-3], shape[0], method, antialias)
+    columns = resize_matrix(image.shape[-2], shape[1], method, antialias)
+    return apply_filters(image, rows, columns, axis=-3)
+
+
+def resize_map(
+    values: Num[Array, "*batch h w"], shape: tuple[int, int], *, method: Method = "linear"
+) -> Float[Array, "*batch new_h new_w"]:
+    """`resize` for maps, which have no channel axis."""
+    return resize(values[..., None], shape, method=method)[..., 0]
+
+
+@partial(jax.jit, static_argnames=("sigma", "radius", "edge"))
+def blur(
+    image: Num[Array, "*batch h w c"],
+    sigma: float,
+    *,
+    radius: int | None = None,
+    edge: Edge = "mirror",
+) -> Float[Array, "*batch h w c"]:
+    """Gaussian blur of `sigma` pixels, cut off at `radius` (four sigmas unless given)."""
+    reach = math.ceil(4 * sigma) if radius is None else radius
+    rows, columns = (gaussian_matrix(size, sigma, reach, edge) for size in image.shape[-3:-1])
+    return apply_filters(image, rows, columns, axis=-3)

@@ -1,0 +1,65 @@
+"""Folders, digests and writes that are never left half done."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jaxsal.errors import require
+
+
+def cache_folder() -> Path:
+    """Where results that can be made again are kept."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    return Path(os.environ.get("JAXSAL_CACHE") or home / "jaxsal")
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries, in order, without hidden ones."""
+    require(folder.is_dir(), f"no such folder: {folder}")
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def find(folder: Path, *names: str) -> Path | None:
+    """The entry with one of these lower-case names, in any letter case."""
+    found = [path for path in visible(folder) if path.name.lower() in names]
+    require(len(found) < 2, f"{folder} holds both {' and '.join(path.name for path in found)}")
+    return next(iter(found), None)
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    return [p for p in visible(folder) if p.suffix.lower() in suffixes and not p.is_dir()]
+
+
+def by_stem(paths: list[Path]) -> dict[str, Path]:
+    """Files by their lower-case stem, which must tell them apart."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        other = found.setdefault(path.stem.lower(), path)
+        require(other == path, f"{other} and {path} share the name {path.stem}; rename one")
+    return found
+
+
+def digest(*parts: object) -> str:
+    """A short hash of values and bytes, and of the contents of any `Path` among them."""
+    total = hashlib.sha256()
+    for part in parts:
+        content = part.read_bytes() if isinstance(part, Path) else part
+        data = content if isinstance(content, bytes) else repr(content).encode()
+        total.update(hashlib.sha256(data).digest())
+    return total.hexdigest()[:32]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A place to write a file or folder, which is moved to `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=".writing-"))
+    try:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch)

@@ -1,0 +1,65 @@
+"""Losses: [..., height, width] in, one value an example out, lower is better.
+
+Values and gradients are finite on empty and constant maps. `weights` are pixel areas.
+"""
+
+import jax.numpy as jnp
+from jaxtyping import ArrayLike
+
+from jaxsal import metrics
+from jaxsal.image.scaling import PIXELS, to_unit_range
+from jaxsal.metrics.distributions import Map, Score
+from jaxsal.metrics.moments import aligned
+
+_CERTAIN = 1e-7
+
+
+def kld_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
+    """`metrics.kld`, which is already a loss."""
+    return metrics.kld(prediction, truth, weights=weights)
+
+
+def cc_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
+    """1 − CC."""
+    return 1 - metrics.cc(prediction, truth, weights=weights)
+
+
+def sim_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
+    """1 − SIM."""
+    return 1 - metrics.sim(prediction, truth, weights=weights)
+
+
+def nss_loss(prediction: Map, fixations: ArrayLike, *, weights: ArrayLike | None = None) -> Score:
+    """−NSS, and 0 for an image without fixations."""
+    score = metrics.nss(prediction, fixations, weights=weights)
+    return jnp.where(jnp.sum(fixations, PIXELS) == 0, 0, -score)
+
+
+def bce_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
+    """Mean binary cross-entropy, for maps in [0, 1]."""
+    prediction, truth, weights = aligned(prediction, truth, weights)
+    p = prediction.clip(_CERTAIN, 1 - _CERTAIN)
+    return -((truth * jnp.log(p) + (1 - truth) * jnp.log1p(-p)) * weights).sum(PIXELS)
+
+
+def fusion_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
+    """0.5·KLD + 0.25·(1 − CC) + 0.25·BCE (Djemai et al. 2020), for maps in [0, 1].
+
+    Scale the truth by its maximum over the whole sphere, not face by face.
+
+    >>> round(float(fusion_loss(jnp.zeros((4, 6)), jnp.zeros((4, 6)))), 3)
+    0.25
+    """
+    kld, cc, bce = (term(prediction, truth, weights=weights) for term in (kld_loss, cc_loss, bce_loss))
+    return 0.5 * kld + 0.25 * cc + 0.25 * bce
+
+
+def mds_loss(prediction: Map, truth: Map) -> Score:
+    """10·KLD − 2·CC − SIM (Polezhaev et al. 2024); this SIM stretches both maps to [0, 1] first.
+
+    >>> round(float(mds_loss(jnp.eye(4), jnp.eye(4))), 3)
+    -3.0
+    """
+    prediction, truth, _ = aligned(prediction, truth, None)
+    overlap = metrics.sim(to_unit_range(prediction), to_unit_range(truth))
+    return 10 * metrics.kld(prediction, truth) - 2 * metrics.cc(prediction, truth) - overlap

@@ -1,0 +1,117 @@
+"""Layers that several networks share."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxsal.image import direct_conv, upsampled_conv
+
+
+class ConvNorm(nnx.Module):
+    """A convolution's parameters and the batch norm that follows it, with PyTorch's constants."""
+
+    def __init__(self, channels: int, features: int, size: int, dtype: DTypeLike, rngs: nnx.Rngs):
+        self.conv = nnx.Conv(channels, features, (size, size), dtype=dtype, rngs=rngs)
+        self.norm = nnx.BatchNorm(features, momentum=0.9, epsilon=1e-5, dtype=dtype, rngs=rngs)
+        self.dtype = dtype
+
+    @property
+    def frozen(self) -> bool:
+        return bool(self.norm.use_running_average)
+
+    def weights(self) -> tuple[Array, Array]:
+        """Kernel and bias. At inference the batch norm is folded into them."""
+        conv, norm = self.conv, self.norm
+        assert conv.bias is not None and norm.scale is not None and norm.bias is not None
+        if not self.frozen:
+            # The norm cancels the bias: its gradient is only rounding, which Adam would amplify.
+            return conv.kernel[...], jax.lax.stop_gradient(conv.bias[...])
+        gain = norm.scale[...] * jax.lax.rsqrt(norm.var[...] + norm.epsilon)
+        return conv.kernel[...] * gain, (conv.bias[...] - norm.mean[...]) * gain + norm.bias[...]
+
+    def normalise(self, x: Array) -> Array:
+        """Whatever of the batch norm `weights` has not done."""
+        return x if self.frozen else self.norm(x)
+
+
+class ConvBlock(ConvNorm):
+    """Optional nearest-neighbour ×2, then a 3×3 convolution, batch norm and ReLU."""
+
+    def __init__(
+        self,
+        channels: int,
+        features: int,
+        *,
+        stride: int = 1,
+        upsample: bool = False,
+        dtype: DTypeLike = jnp.float32,
+        rngs: nnx.Rngs,
+    ):
+        super().__init__(channels, features, 3, dtype, rngs)
+        self.stride, self.upsample = stride, upsample
+
+    def __call__(self, x: Array) -> Array:
+        kernel, bias = self.weights()
+        x = x.astype(self.dtype)
+        if self.upsample:
+            x = upsampled_conv(x, kernel)
+        else:
+            # PyTorch pads both sides; at stride 2, XLA's "SAME" would pad only one.
+            x = direct_conv(x, kernel, padding=[(1, 1)] * 2, stride=self.stride)
+        return jax.nn.relu(self.normalise(x + bias.astype(x.dtype)))
+
+
+class MapHead(nnx.Module):
+    """A 3×3 convolution to one channel and a sigmoid, in float32: [n, h, w, c] to [n, h, w]."""
+
+    def __init__(self, channels: int, *, rngs: nnx.Rngs):
+        self.conv = nnx.Conv(channels, 1, (3, 3), dtype=jnp.float32, rngs=rngs)
+
+    def __call__(self, x: Array) -> Array:
+        return jax.nn.sigmoid(self.conv(x)[..., 0])
+
+
+class MLP(nnx.Module):
+    """A transformer's feed-forward layer: four times as wide, with exact GELU."""
+
+    def __init__(self, width: int, *, dtype: DTypeLike, rngs: nnx.Rngs):
+        self.expand = nnx.Linear(width, 4 * width, dtype=dtype, rngs=rngs)
+        self.contract = nnx.Linear(4 * width, width, dtype=dtype, rngs=rngs)
+
+    def __call__(self, x: Array) -> Array:
+        x = self.expand(x)
+        return self.contract(x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5)))
+
+
+def layer_norm(width: int, epsilon: float, dtype: DTypeLike, rngs: nnx.Rngs) -> nnx.LayerNorm:
+    # The one-pass variance loses digits on Swin's large activations.
+    return nnx.LayerNorm(width, epsilon=epsilon, use_fast_variance=False, dtype=dtype, rngs=rngs)
+
+
+def fold_keys(keys: Array | None, index: int) -> Array | None:
+    """New keys, one an example, for the `index`th part of a network."""
+    return None if keys is None else jax.vmap(jax.random.fold_in, (0, None))(keys, index)
+
+
+def drop(x: Array, rate: float, keys: Array | None, *, channels: bool = False) -> Array:
+    """Zero whole examples (stochastic depth) or their `channels` at random, if there are keys.
+
+    With one key an example, the result is the same however a batch is split over devices.
+    """
+    if keys is None or rate == 0:
+        return x
+    shape = (1,) * (x.ndim - 2) + (x.shape[-1] if channels else 1,)
+    keep = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - rate, shape))(keys)
+    return jnp.where(keep, x / (1 - rate), 0)
+
+
+def call(module: nnx.Module, *args: Array | None, remat: bool) -> Array:
+    """Call a module that has no batch norm; with `remat`, its activations are not kept."""
+    graph, state = nnx.split(module)
+
+    def apply(state: nnx.State, *args: Array | None) -> Array:
+        return nnx.merge(graph, state)(*args)  # type: ignore[operator]
+
+    return jax.checkpoint(apply)(state, *args) if remat else module(*args)  # type: ignore[operator]

@@ -1,0 +1,74 @@
+"""MDS-ViTNet (Polezhaev et al. 2024): a Swin trunk and two decoders."""
+
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from jaxsal.models.decoder import Decoder
+from jaxsal.models.layers import drop, fold_keys
+from jaxsal.models.swin import SwinEncoder
+
+
+class MDSViTNet(nnx.Module):
+    """RGB in [0, 1] at `input_size` to both decoders' maps, [n, height, width, 2].
+
+    `CNNMerge` makes one map of them. The defaults are the published network; `Decoder` and
+    `SwinEncoder` explain the widths. `feature_dropout`, which the paper does not have, zeroes
+    whole channels of the trunk's maps. It and stochastic depth are on when a call is given
+    `keys`, one an example.
+    """
+
+    def __init__(
+        self,
+        *,
+        input_size: tuple[int, int] = (288, 384),
+        encoder_widths: Sequence[int] = (768, 768, 512),
+        encoder_heads: Sequence[int] = (12, 12, 8),
+        decoder_widths: Sequence[int] = (256, 128, 64, 32),
+        trunk_width: int = 96,
+        trunk_depths: Sequence[int] = (2, 2, 6),
+        stochastic_depth: float = 0.2,
+        feature_dropout: float = 0.0,
+        remat: bool = False,
+        dtype: DTypeLike = jnp.float32,
+        rngs: nnx.Rngs,
+    ):
+        self.trunk = SwinEncoder(
+            width=trunk_width,
+            depths=trunk_depths,
+            stochastic_depth=stochastic_depth,
+            remat=remat,
+            dtype=dtype,
+            rngs=rngs,
+        )
+        self.decoder1, self.decoder2 = (
+            Decoder(
+                input_size=input_size,
+                stride=stride,
+                channels=[trunk_width * stride // step for step in (4, 8, 16)],
+                encoder_widths=encoder_widths,
+                encoder_heads=encoder_heads,
+                widths=decoder_widths,
+                remat=remat,
+                dtype=dtype,
+                rngs=rngs,
+            )
+            for stride in (32, 16)
+        )
+        self.feature_dropout = feature_dropout
+
+    def __call__(
+        self, images: Float[Array, "n h w 3"], keys: Array | None = None
+    ) -> Float[Array, "n h w 2"]:
+        return self.decode(self.trunk(images, fold_keys(keys, 0)), fold_keys(keys, 1))
+
+    def decode(self, taps: Sequence[Array], keys: Array | None = None) -> Float[Array, "n h w 2"]:
+        """Both maps from the trunk's six, which may have been computed earlier."""
+        x1, x2, x3, x4, x5, x6 = (
+            drop(tap, self.feature_dropout, fold_keys(keys, index), channels=True)
+            for index, tap in enumerate(taps)
+        )
+        return jnp.stack([self.decoder1([x6, x4, x2]), self.decoder2([x5, x3, x1])], axis=-1)

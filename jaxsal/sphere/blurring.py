@@ -1,0 +1,71 @@
+"""Gaussian blur by great-circle distance."""
+
+import math
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Num
+
+from jaxsal.errors import require
+from jaxsal.image.filters import apply_filters, resize_matrix, shrink_matrix
+from jaxsal.sphere.area import area_weights
+from jaxsal.sphere.sampling import as_image
+from jaxsal.sphere.views import rotate_erp
+
+# A finer image is blurred at this many pixels a sigma, so that time grows only with its size.
+_PIXELS_A_SIGMA = 8
+_REACH = 4.5
+
+
+def blur(erp: Num[ArrayLike, "*batch h w c"], sigma: float) -> Float[Array, "*batch h w c"]:
+    """Blur an equirectangular image by `sigma` degrees, alike at every latitude.
+
+    Constants and the integral over the sphere are kept.
+    """
+    require(sigma > 0, f"sigma must be positive, not {sigma}")
+    erp = as_image(erp).astype(jnp.float32)
+    height, width = erp.shape[-3:-1]
+    rows = math.ceil(_PIXELS_A_SIGMA * 180 / sigma)
+    if rows >= height:
+        return _blur(erp, sigma)
+    return rotate_erp(_blur(_coarsen(erp, rows), sigma), shape=(height, width), antialias=False)
+
+
+@partial(jax.jit, static_argnums=1)
+def _coarsen(erp: Array, rows: int) -> Array:
+    """Move mass, not density, onto a coarser grid, so that none is lost near the poles."""
+    height, width = erp.shape[-3:-1]
+    columns = min(width, 2 * rows)
+    filters = resize_matrix(height, rows, "area"), shrink_matrix(width, columns, "wrap")
+    area = jnp.broadcast_to(area_weights((height, width))[..., None], (height, width, 1))
+    return apply_filters(erp * area, *filters, axis=-3) / apply_filters(area, *filters, axis=-3)
+
+
+@partial(jax.jit, static_argnums=1)
+def _blur(erp: Array, sigma: float) -> Array:
+    """Between two rows the kernel depends only on the longitude difference: an FFT a row pair."""
+    height, width = erp.shape[-3:-1]
+    row = jnp.arange(height)
+    radius = jnp.sin((row + 0.5) * (jnp.pi / height))
+    along = jnp.sin(jnp.arange(width) * (jnp.pi / width)) ** 2
+    area = area_weights((height, width))
+    spectra = jnp.fft.rfft(erp, axis=-2)
+
+    def add_row(offset: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+        other = (row + offset).clip(0, height - 1)
+        haversine = jnp.sin(offset * (jnp.pi / height / 2)) ** 2
+        haversine += (radius * radius[other])[:, None] * along
+        distance = jnp.rad2deg(2 * jnp.arcsin(jnp.sqrt(haversine.clip(0, 1))))
+        weight = area[other] * (other == row + offset)[:, None]
+        kernel = jnp.fft.rfft(jnp.exp(-0.5 * (distance / sigma) ** 2) * weight).real[..., None]
+        return sums[0] + kernel * spectra[..., other, :, :], sums[1] + kernel[:, :1]
+
+    reach = min(math.ceil(_REACH * sigma * height / 180), height - 1)
+    start = jnp.zeros_like(spectra), jnp.zeros((height, 1, 1))
+    total, norm = lax.fori_loop(-reach, reach + 1, add_row, start)
+    blurred = jnp.fft.irfft(total / norm, width, axis=-2)
+    # Rounding in the FFT must not make a density negative.
+    floor = lax.stop_gradient(erp.min((-3, -2), keepdims=True))
+    return blurred + lax.stop_gradient(jnp.maximum(floor - blurred, 0))

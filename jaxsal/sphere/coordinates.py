@@ -1,0 +1,134 @@
+"""Directions, angles and cube coordinates.
+
+Directions are vectors with x to the right, y up and z to the front. Angles are in degrees.
+"""
+
+from typing import TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+Angle = float | Float[Array, ""]
+Shape = tuple[int, int]
+Position = TypeVar("Position", Array, np.ndarray, float)
+
+FACES = "FRBLUD"
+# Each face's right, up and forward directions.
+_FACE_AXES = np.array(
+    [
+        [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+        [[0, 0, -1], [0, 1, 0], [1, 0, 0]],
+        [[-1, 0, 0], [0, 1, 0], [0, 0, -1]],
+        [[0, 0, 1], [0, 1, 0], [-1, 0, 0]],
+        [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+        [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    ],
+    np.float32,
+)
+
+
+def rotation(yaw: Angle = 0, pitch: Angle = 0, roll: Angle = 0) -> Float[Array, "3 3"]:
+    """The matrix that takes a camera's directions to the world's.
+
+    +yaw looks right, +pitch looks up and +roll dips the right edge, applied in that order.
+    """
+    angles = jnp.deg2rad(jnp.array([yaw, pitch, roll], jnp.float32))
+    (cy, cp, cr), (sy, sp, sr) = jnp.cos(angles), jnp.sin(angles)
+    right, up = jnp.array([cy, 0, -sy]), jnp.array([-sy * sp, cp, -cy * sp])
+    forward = jnp.array([sy * cp, sp, cy * cp])
+    return jnp.stack([cr * right - sr * up, sr * right + cr * up, forward], axis=-1)
+
+
+def rotate(directions: Float[Array, "*batch 3"], matrix: Array) -> Float[Array, "*batch 3"]:
+    """Multiply each direction by `matrix`."""
+    # Elementwise, so that it fuses with its neighbours and stays float32 on a GPU.
+    x, y, z = (directions[..., i, None] * matrix[..., i] for i in range(3))
+    return x + y + z
+
+
+def lonlat_to_direction(longitude: ArrayLike, latitude: ArrayLike) -> Float[Array, "*batch 3"]:
+    """Unit vectors for points on the sphere."""
+    lon, lat = jnp.deg2rad(longitude), jnp.deg2rad(latitude)
+    parts = jnp.cos(lat) * jnp.sin(lon), jnp.sin(lat), jnp.cos(lat) * jnp.cos(lon)
+    return jnp.stack(jnp.broadcast_arrays(*parts), axis=-1)
+
+
+def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Array]:
+    """Longitude and latitude of vectors of any length. Gradients are finite at the poles."""
+    x, y, z = jnp.unstack(directions, axis=-1)
+    z = jnp.where(x * x + z * z < 1e-18, 1e-9, z)
+    return jnp.rad2deg(jnp.arctan2(x, z)), jnp.rad2deg(jnp.arctan2(y, jnp.sqrt(x * x + z * z)))
+
+
+def lonlat_to_erp(longitude: Position, latitude: Position, shape: Shape) -> tuple[Position, Position]:
+    """(x, y) in an equirectangular image, whose top-left corner is (0, 0)."""
+    return (longitude / 360 + 0.5) * shape[1], (0.5 - latitude / 180) * shape[0]
+
+
+def erp_to_lonlat(x: Position, y: Position, shape: Shape) -> tuple[Position, Position]:
+    """The inverse of `lonlat_to_erp`."""
+    return (x / shape[1] - 0.5) * 360, (0.5 - y / shape[0]) * 180
+
+
+def lonlat_to_cube(
+    longitude: ArrayLike,
+    latitude: ArrayLike,
+    size: int,
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+) -> tuple[Int[Array, "*batch"], Array, Array]:
+    """(face, x, y) of points on a turned cube; a face's top-left corner is (0, 0).
+
+    >>> face, x, y = lonlat_to_cube(90.0, 0.0, 64)
+    >>> FACES[face], round(float(x)), round(float(y))
+    ('R', 32, 32)
+    """
+    directions = lonlat_to_direction(longitude, latitude)
+    return direction_to_cube(rotate(directions, rotation(yaw, pitch, roll).T), size)
+
+
+def cube_to_lonlat(
+    face: ArrayLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    size: int,
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+) -> tuple[Array, Array]:
+    """The inverse of `lonlat_to_cube`."""
+    directions = cube_to_direction(face, x, y, size)
+    return direction_to_lonlat(rotate(directions, rotation(yaw, pitch, roll)))
+
+
+def cube_to_direction(face: ArrayLike, x: ArrayLike, y: ArrayLike, size: int) -> Array:
+    """Vectors to points on the faces' planes, which may lie beyond the faces."""
+    right, up, forward = jnp.unstack(jnp.asarray(_FACE_AXES)[face], axis=-2)
+    u, v = (2 * jnp.asarray(position)[..., None] / size - 1 for position in (x, y))
+    return forward + u * right - v * up
+
+
+def direction_to_cube(directions: Float[Array, "*batch 3"], size: int) -> tuple[Array, Array, Array]:
+    """(face, x, y) where vectors of any length pierce the cube."""
+    x, y, z = jnp.unstack(directions, axis=-1)
+    around = jnp.where(jnp.abs(z) >= jnp.abs(x), jnp.where(z > 0, 0, 2), jnp.where(x > 0, 1, 3))
+    polar = jnp.abs(y) > jnp.maximum(jnp.abs(x), jnp.abs(z))
+    face = jnp.where(polar, jnp.where(y > 0, 4, 5), around)
+    right, up, depth = jnp.unstack(rotate(directions, jnp.asarray(_FACE_AXES)[face]), axis=-1)
+    return face, (1 + right / depth) * (size / 2), (1 - up / depth) * (size / 2)
+
+
+def erp_directions(shape: Shape) -> Float[Array, "h w 3"]:
+    """The unit direction of each pixel of an equirectangular image."""
+    y, x = jnp.arange(shape[0])[:, None] + 0.5, jnp.arange(shape[1]) + 0.5
+    return lonlat_to_direction(*erp_to_lonlat(x, y, shape))
+
+
+def cube_directions(size: int) -> Float[Array, "6 size size 3"]:
+    """The vector to each pixel of the cube that spans [-1, 1]³."""
+    centres = jnp.arange(size) + 0.5
+    return cube_to_direction(jnp.arange(6)[:, None, None], centres, centres[:, None], size)

@@ -1,0 +1,148 @@
+"""Cubemaps: [..., 6, size, size, channels], with faces in the order F R B L U D."""
+
+import math
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Num
+
+from jaxsal.errors import require
+from jaxsal.sphere.coordinates import (
+    Angle,
+    Shape,
+    cube_directions,
+    cube_to_direction,
+    direction_to_cube,
+    erp_directions,
+    rotate,
+    rotation,
+)
+from jaxsal.sphere.lookups import Arranged, Lookup, erp_lookup, kept, plane_lookup
+from jaxsal.sphere.sampling import as_image, cast, gather, shrink
+
+Faces = tuple[int, int, int]
+
+
+def erp_to_cube(
+    erp: Num[ArrayLike, "*batch h w c"],
+    size: int,
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+    antialias: bool = True,
+) -> Num[Array, "*batch 6 size size c"]:
+    """Project an equirectangular image onto a cube whose front face looks along the angles.
+
+    >>> erp_to_cube(jnp.ones((16, 32, 3), jnp.uint8), 8, yaw=20).shape
+    (6, 8, 8, 3)
+    """
+    erp = as_image(erp)
+    source = shrink(erp, (2 * size, 4 * size), columns="wrap") if antialias else erp
+    lookup = _faces_in_erp((yaw, pitch, roll), source.shape[-3:-1], size)
+    return gather(source, lookup, axes=2, dtype=erp.dtype)
+
+
+def cube_to_erp(
+    cube: Num[ArrayLike, "*batch 6 size size c"],
+    shape: Shape,
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+    antialias: bool = True,
+) -> Num[Array, "*batch h w c"]:
+    """The inverse of `erp_to_cube` with the same angles. It interpolates across the edges."""
+    cube = as_cube(cube)
+    size = math.ceil(max(shape[0] / 2, shape[1] / 4))
+    source = shrink(cube, (size, size)) if antialias else cube
+    lookup = _erp_in_faces((yaw, pitch, roll), _padded(source), tuple(shape))
+    return _gather_faces(source, lookup, cube.dtype)
+
+
+def unturn_cube(
+    cube: Num[ArrayLike, "*batch 6 size size c"],
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+) -> Num[Array, "*batch 6 size size c"]:
+    """Resample a cube that was made with these angles onto the unturned cube."""
+    cube = as_cube(cube)
+    return _gather_faces(cube, _faces_in_faces((yaw, pitch, roll), _padded(cube)), cube.dtype)
+
+
+@partial(jax.jit, static_argnames="width")
+def pad_cube(
+    cube: Num[ArrayLike, "*batch 6 size size c"], width: int
+) -> Num[Array, "*batch 6 size+2*width size+2*width c"]:
+    """Extend each face's plane by `width` pixels with what the neighbouring faces show there."""
+    cube = as_cube(cube)
+    size = cube.shape[-2]
+    samples = gather(cube, _border_in_faces((), (6, size, size), width), axes=3, dtype=jnp.float32)
+    border = cast((samples[..., 0, :] + samples[..., 1, :]) / 2, cube.dtype)
+    side = size + 2 * width
+    top, bottom, left, right = jnp.split(border, np.cumsum([side, side, size]) * width, axis=-2)
+    batch, channels = cube.shape[:-3], cube.shape[-1]
+    padded = jnp.pad(cube, [(0, 0)] * len(batch) + [(width, width)] * 2 + [(0, 0)])
+    inner, after = slice(width, width + size), slice(width + size, None)
+    padded = padded.at[..., :width, :, :].set(top.reshape(*batch, width, side, channels))
+    padded = padded.at[..., after, :, :].set(bottom.reshape(*batch, width, side, channels))
+    padded = padded.at[..., inner, :width, :].set(left.reshape(*batch, size, width, channels))
+    return padded.at[..., inner, after, :].set(right.reshape(*batch, size, width, channels))
+
+
+def as_cube(cube: ArrayLike) -> Array:
+    """An array of six square faces, on the device."""
+    cube = as_image(cube)
+    require(
+        cube.shape[-4:-2] == (6, cube.shape[-2]),
+        f"expected a cube of shape [..., 6, size, size, channels], not {list(cube.shape)}",
+    )
+    return cube
+
+
+@partial(jax.jit, static_argnums=2)
+def _gather_faces(cube: Array, lookup: Lookup | Arranged, dtype: np.dtype) -> Array:
+    return gather(pad_cube(cube, 1), lookup, axes=3, dtype=dtype)
+
+
+def _padded(cube: Array) -> Faces:
+    return 6, cube.shape[-2] + 2, cube.shape[-2] + 2
+
+
+def _padded_lookup(directions: Array, angles: tuple[Angle, ...], padded: Faces) -> Lookup:
+    face, x, y = direction_to_cube(rotate(directions, rotation(*angles).T), padded[-1] - 2)
+    return plane_lookup(x + 1, y + 1, padded[1:], face)
+
+
+@kept
+def _faces_in_erp(angles: tuple[Angle, ...], shape: Shape, size: int) -> Lookup:
+    return erp_lookup(rotate(cube_directions(size), rotation(*angles)), shape)
+
+
+@kept
+def _erp_in_faces(angles: tuple[Angle, ...], padded: Faces, shape: Shape) -> Lookup:
+    return _padded_lookup(erp_directions(shape), angles, padded)
+
+
+@kept
+def _faces_in_faces(angles: tuple[Angle, ...], padded: Faces) -> Lookup:
+    return _padded_lookup(cube_directions(padded[-1] - 2), angles, padded)
+
+
+@kept
+def _border_in_faces(_angles: tuple[()], faces: Faces, width: int) -> Lookup:
+    """[face, border pixel, 2]: the top, bottom, left and right strips, each sampled twice."""
+    size = faces[-1]
+    grid = np.mgrid[-width : size + width, -width : size + width] + 0.5
+    inner, after = slice(width, width + size), slice(width + size, None)
+    strips = grid[:, :width], grid[:, after], grid[:, inner, :width], grid[:, inner, after]
+    y, x = np.hstack([strip.reshape(2, -1) for strip in strips])[..., None]
+    # A corner's diagonal lies on the edge between two neighbours; a nudge each way reaches both.
+    nudge = np.array([-1e-5, 1e-5]) * (x - size / 2)
+    directions = cube_to_direction(jnp.arange(6)[:, None, None], x + nudge, y, size)
+    face, column, row = direction_to_cube(directions, size)
+    return plane_lookup(column, row, (size, size), face)

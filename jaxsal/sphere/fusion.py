@@ -1,0 +1,85 @@
+"""The five turned cubes of Djemai et al. (2020), and the fixed ways to fuse their maps."""
+
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Num
+
+from jaxsal.errors import require
+from jaxsal.image.scaling import safe_divide
+from jaxsal.sphere.area import to_density
+from jaxsal.sphere.coordinates import Shape
+from jaxsal.sphere.cube import cube_to_erp, erp_to_cube, unturn_cube
+
+Stacking = Literal["stacked", "aligned"]
+Fusion = Literal["average", "weighted", "maximum"]
+
+TURNS = ((0, 0), (20, 20), (-20, 20), (20, -20), (-20, -20))  # (yaw, pitch)
+FUSIONS: tuple[Fusion, ...] = ("average", "weighted", "maximum")
+
+
+def turned_cubes(erp: Num[Array, "*batch h w c"], size: int) -> Num[Array, "*batch 5 6 s s c"]:
+    """The 30 faces that a flat model is shown."""
+    cubes = [erp_to_cube(erp, size, yaw=yaw, pitch=pitch) for yaw, pitch in TURNS]
+    return jnp.stack(cubes, axis=-5)
+
+
+@jax.jit
+def remove_centre_prior(maps: Float[Array, "*batch 5 6 s s"]) -> Float[Array, "*batch 5 6 s s"]:
+    """Divide out what a flat model draws on every face, and scale the sphere's maximum to 1.
+
+    The prior is the mean of the 30 maps under the symmetries of a square. Left in, it would put
+    a blob on the centre of each face.
+    """
+    prior = maps.mean((-4, -3), keepdims=True)
+    prior = (prior + prior[..., ::-1, :]) / 2
+    prior = (prior + prior[..., ::-1]) / 2
+    prior = (prior + prior.swapaxes(-2, -1)) / 2
+    # Where the model says next to nothing on any face, the ratio tends to 1, not to noise.
+    floor = 0.02 * prior.max((-2, -1), keepdims=True)
+    ratio = safe_divide(maps + floor, prior + floor)
+    return safe_divide(ratio, ratio.max((-4, -3, -2, -1), keepdims=True))
+
+
+def stack_cubes(
+    maps: Float[Array, "*batch 5 6 s s"], stacking: Stacking
+) -> Float[Array, "*batch 6 s s 5"]:
+    """The fusion CNN's input: each cube's maps as a channel.
+
+    "stacked" is the published way, whose channels look 20° apart; "aligned" first resamples every
+    cube onto the unturned one.
+    """
+    require(stacking in ("stacked", "aligned"), f"no such stacking: {stacking!r}")
+    if stacking == "stacked":
+        return jnp.moveaxis(maps, -4, -1)
+    cubes = zip(jnp.unstack(maps[..., None], axis=-5), TURNS, strict=True)
+    return jnp.concatenate([unturn_cube(c, yaw=yaw, pitch=pitch) for c, (yaw, pitch) in cubes], -1)
+
+
+def fuse_cubes(
+    maps: Float[Array, "*batch 5 6 s s"], shape: Shape, fusion: Fusion
+) -> Float[Array, "*batch h w"]:
+    """Project each cube back and take the "average", "weighted" sum or "maximum" of the five.
+
+    Weights fall as a cosine from a face's centre to its border.
+    """
+    require(fusion in FUSIONS, f"no such fusion: {fusion!r}")
+    if fusion != "weighted":
+        spheres = _to_spheres(maps, shape)
+        return spheres.max(-3) if fusion == "maximum" else spheres.mean(-3)
+    size = maps.shape[-1]
+    window = jnp.sin((jnp.arange(size) + 0.5) * (jnp.pi / size))
+    weights = jnp.broadcast_to(jnp.outer(window, window), maps.shape[-4:])
+    return _to_spheres(maps * weights, shape).sum(-3) / _to_spheres(weights, shape).sum(-3)
+
+
+def equator_bias(truths: Float[Array, "n h w"]) -> Float[Array, "h w"]:
+    """The mean of ground-truth maps, each scaled to the same mass first."""
+    return to_density(truths).mean(0)
+
+
+def _to_spheres(maps: Array, shape: Shape) -> Array:
+    cubes = zip(jnp.unstack(maps[..., None], axis=-5), TURNS, strict=True)
+    spheres = [cube_to_erp(cube, shape, yaw=yaw, pitch=pitch) for cube, (yaw, pitch) in cubes]
+    return jnp.stack(spheres, axis=-4)[..., 0]

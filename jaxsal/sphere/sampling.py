@@ -1,0 +1,98 @@
+"""Bilinear gathers, and the shrinking that antialiases them."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import DTypeLike
+
+from jaxsal.errors import require
+from jaxsal.image.filters import Edge, apply_filters, shrink_matrix
+from jaxsal.sphere.coordinates import Shape
+from jaxsal.sphere.lookups import Arranged, Lookup
+
+_ALIGNMENT = 64
+_HUGE_BYTES = 2**25
+
+
+@partial(jax.jit, static_argnames=("axes", "dtype"))
+def gather(source: Array, lookup: Lookup | Arranged, *, axes: int, dtype: DTypeLike) -> Array:
+    """Interpolate `source`, whose `axes` axes before the channels are the pixels."""
+    # Without the barrier XLA folds constant lookups, slowly, at compile time.
+    lookup = lax.optimization_barrier(lookup)
+    *batch, channels = source.shape[: -axes - 1] + source.shape[-1:]
+    pixels = source.reshape(*batch, -1, channels)
+    if isinstance(lookup, Lookup):
+        result = _interpolate([_take(pixels, index) for index in lookup.corners], lookup, dtype)
+    else:
+        (first,), width = lookup.blocks.corners, source.shape[-2]
+        count = pixels.shape[-2] - width - 1
+        shifted = [pixels[..., i : i + count, :] for i in (0, 1, width, width + 1)]
+        result = _interpolate([_take(view, first) for view in shifted], lookup.blocks, dtype)
+        patches = gather(source, lookup.patches, axes=axes, dtype=dtype)
+        flat = result.reshape(*batch, -1, channels).at[..., lookup.patched, :]
+        patched = flat.set(patches, mode="promise_in_bounds", unique_indices=True)
+        result = patched.reshape(result.shape) if lookup.order is None else _take(patched, lookup.order)
+    if lookup.inside is None:
+        return result
+    return jnp.where(lookup.inside[..., None], result, jnp.zeros((), dtype))
+
+
+def cast(values: Array, dtype: DTypeLike) -> Array:
+    """Convert interpolated values back, rounding for integer types."""
+    if dtype == jnp.uint8 and values.dtype == jnp.float32:
+        # Adding 2²³ leaves the rounded value in the low bits, without a saturating conversion.
+        return lax.bitcast_convert_type(values + 2.0**23, jnp.int32).astype(dtype)
+    return (values if jnp.issubdtype(dtype, jnp.floating) else jnp.rint(values)).astype(dtype)
+
+
+def shrink(image: Array, limit: Shape, *, columns: Edge = "extrapolate") -> Array:
+    """Average an image down along each axis that is longer than `limit`."""
+    height, width = image.shape[-3:-1]
+    shape = min(height, limit[0]), min(width, limit[1])
+    return image if shape == (height, width) else _shrink(image, shape, columns)
+
+
+def as_image(image: Any) -> Array:
+    """An array of shape [..., height, width, channels], on the device."""
+    if not isinstance(image, Array):
+        image = _to_device(np.asarray(image))
+    require(
+        image.ndim >= 3 and image.size,
+        f"expected [..., height, width, channels], not {list(image.shape)}; "
+        "give a map a channel axis with map[..., None]",
+    )
+    return image
+
+
+def _to_device(array: np.ndarray) -> Array:
+    if array.nbytes >= _HUGE_BYTES and jax.default_backend() == "cpu":
+        # JAX adopts an aligned array as it is, and NumPy's huge pages fill faster than JAX's own.
+        raw = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+        aligned = np.ndarray(array.shape, array.dtype, raw, -raw.ctypes.data % _ALIGNMENT)
+        aligned[...] = array
+        array = aligned
+    return jax.device_put(array)
+
+
+def _take(pixels: Array, index: Array) -> Array:
+    return pixels.at[..., index, :].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _interpolate(corners: list[Array], lookup: Lookup, dtype: DTypeLike) -> Array:
+    exact = jnp.result_type(corners[0].dtype, jnp.float32)
+    top_left, top_right, bottom_left, bottom_right = (corner.astype(exact) for corner in corners)
+    across, down = lookup.across[..., None], lookup.down[..., None]
+    top = top_left + (top_right - top_left) * across
+    bottom = bottom_left + (bottom_right - bottom_left) * across
+    return cast(top + (bottom - top) * down, dtype)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _shrink(image: Array, shape: Shape, columns: Edge) -> Array:
+    height, width = image.shape[-3:-1]
+    rows = shrink_matrix(height, shape[0], "extrapolate")
+    return apply_filters(image, rows, shrink_matrix(width, shape[1], columns), axis=-3)

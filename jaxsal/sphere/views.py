@@ -1,0 +1,124 @@
+"""Perspective views of an equirectangular image, and its rotation."""
+
+import math
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Num
+
+from jaxsal.errors import require
+from jaxsal.sphere.coordinates import Angle, Shape, erp_directions, rotate, rotation
+from jaxsal.sphere.lookups import Lookup, erp_lookup, kept, plane_lookup
+from jaxsal.sphere.sampling import as_image, gather, shrink
+
+FieldOfView = float | tuple[float, float]
+
+
+def erp_to_view(
+    erp: Num[ArrayLike, "*batch h w c"],
+    shape: Shape,
+    *,
+    fov: FieldOfView,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+    antialias: bool = True,
+) -> Num[Array, "*batch view_h view_w c"]:
+    """What a pinhole camera sees, as an image of `shape` = (height, width).
+
+    `fov` is horizontal, edge to edge, with square pixels, or a (horizontal, vertical) pair. It
+    decides the antialiasing filter, so it can be traced only with `antialias=False`.
+
+    >>> erp_to_view(jnp.ones((16, 32, 3)), (20, 36), fov=90, yaw=180).shape
+    (20, 36, 3)
+    """
+    erp = source = as_image(erp)
+    if antialias:
+        horizontal, vertical = _degrees(fov, shape)
+        quarter = math.ceil(round(90 * max(shape[0] / vertical, shape[1] / horizontal), 3))
+        source = shrink(erp, (2 * quarter, 4 * quarter), columns="wrap")
+    angles = (yaw, pitch, roll, *_angles_of(fov))
+    lookup = _view_in_erp(angles, source.shape[-3:-1], tuple(shape))
+    return gather(source, lookup, axes=2, dtype=erp.dtype)
+
+
+def view_to_erp(
+    view: Num[ArrayLike, "*batch view_h view_w c"],
+    shape: Shape,
+    *,
+    fov: FieldOfView,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+    antialias: bool = True,
+) -> Num[Array, "*batch h w c"]:
+    """Put a view back on the sphere, with 0 where the camera does not see.
+
+    A view of ones gives the mask of what it covers.
+    """
+    view = source = as_image(view)
+    if antialias:
+        horizontal, vertical = _degrees(fov, view.shape[-3:-1])
+        density = max(shape[0] / 180, shape[1] / 360)
+        source = shrink(view, (math.ceil(vertical * density), math.ceil(horizontal * density)))
+    angles = (yaw, pitch, roll, *_angles_of(fov))
+    lookup = _erp_in_view(angles, source.shape[-3:-1], view.shape[-3:-1], tuple(shape))
+    return gather(source, lookup, axes=2, dtype=view.dtype)
+
+
+def rotate_erp(
+    erp: Num[ArrayLike, "*batch h w c"],
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    roll: Angle = 0,
+    shape: Shape | None = None,
+    antialias: bool = True,
+) -> Num[Array, "*batch new_h new_w c"]:
+    """The sphere as seen by a camera turned by the angles, resized to `shape` if that is given."""
+    erp = as_image(erp)
+    height, width = shape or erp.shape[-3:-1]
+    source = shrink(erp, (height, width), columns="wrap") if antialias else erp
+    lookup = _erp_in_erp((yaw, pitch, roll), source.shape[-3:-1], (height, width))
+    return gather(source, lookup, axes=2, dtype=erp.dtype)
+
+
+def _angles_of(fov: FieldOfView) -> tuple[float, ...]:
+    angles = tuple(fov) if isinstance(fov, tuple | list) else (fov,)
+    known = [angle for angle in angles if isinstance(angle, int | float)]
+    require(all(0 < angle < 180 for angle in known), f"fov must lie between 0 and 180, not {fov}")
+    return angles
+
+
+def _degrees(fov: FieldOfView, shape: tuple[int, ...]) -> tuple[float, float]:
+    horizontal, *vertical = map(float, _angles_of(fov))
+    half_height = math.tan(math.radians(horizontal) / 2) * shape[0] / shape[1]
+    return horizontal, vertical[0] if vertical else 2 * math.degrees(math.atan(half_height))
+
+
+def _half_extent(fov: tuple[Angle, ...], shape: Shape) -> tuple[Array, Array]:
+    """Half the width and height of the image plane at distance 1."""
+    across, *up = (jnp.tan(jnp.deg2rad(angle) / 2) for angle in fov)
+    return across, up[0] if up else across * shape[0] / shape[1]
+
+
+@kept
+def _view_in_erp(angles: tuple[Angle, ...], erp_shape: Shape, shape: Shape) -> Lookup:
+    across, up = _half_extent(angles[3:], shape)
+    y, x = ((2 * jnp.arange(size) + 1) / size - 1 for size in shape)
+    directions = jnp.stack(jnp.broadcast_arrays(x * across, -y[:, None] * up, 1.0), axis=-1)
+    return erp_lookup(rotate(directions, rotation(*angles[:3])), erp_shape)
+
+
+@kept
+def _erp_in_view(angles: tuple[Angle, ...], source: Shape, view: Shape, shape: Shape) -> Lookup:
+    across, up = _half_extent(angles[3:], view)
+    x, y, z = jnp.unstack(rotate(erp_directions(shape), rotation(*angles[:3]).T), axis=-1)
+    inside = (jnp.abs(x) <= z * across) & (jnp.abs(y) <= z * up)
+    depth = jnp.where(inside, z, 1)
+    column, row = (1 + x / (depth * across)) * source[1] / 2, (1 - y / (depth * up)) * source[0] / 2
+    return plane_lookup(column, row, source)._replace(inside=inside)
+
+
+@kept
+def _erp_in_erp(angles: tuple[Angle, ...], source: Shape, shape: Shape) -> Lookup:
+    return erp_lookup(rotate(erp_directions(shape), rotation(*angles)), source)
