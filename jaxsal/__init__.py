@@ -6,7 +6,16 @@ Everything is imported on first use, so that `jaxsal.sphere` does not pay for Fl
 import importlib
 from typing import Any
 
-_MODULES = ("checkpoints", "classic", "image", "losses", "metrics", "models", "optimizers", "sphere")
+_MODULES = (
+    "checkpoints",
+    "classic",
+    "image",
+    "losses",
+    "metrics",
+    "models",
+    "optimizers",
+    "sphere",
+)
 _FUNCTIONS = {"predict": "inference", "load": "inference", "InputError": "errors"}
 
 

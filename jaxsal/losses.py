@@ -50,7 +50,9 @@ def fusion_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None
     >>> round(float(fusion_loss(jnp.zeros((4, 6)), jnp.zeros((4, 6)))), 3)
     0.25
     """
-    kld, cc, bce = (term(prediction, truth, weights=weights) for term in (kld_loss, cc_loss, bce_loss))
+    kld, cc, bce = (
+        term(prediction, truth, weights=weights) for term in (kld_loss, cc_loss, bce_loss)
+    )
     return 0.5 * kld + 0.25 * cc + 0.25 * bce
 
 

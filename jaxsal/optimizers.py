@@ -44,7 +44,9 @@ def scale_by_adam8bit(
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, ScaleByAdam8bitState]:
         mean = jax.tree.map(_restore, updates, state.mean)
         square = jax.tree.map(lambda g, q: _restore(g, q) ** 2, updates, state.root_mean_square)
-        scaled, exact = adam.update(updates, optax.ScaleByAdamState(state.step, mean, square), params)
+        scaled, exact = adam.update(
+            updates, optax.ScaleByAdamState(state.step, mean, square), params
+        )
         return jax.tree.map(lambda new, old: new.astype(old.dtype), scaled, updates), pack(exact)
 
     return optax.GradientTransformation(jax.jit(lambda params: pack(adam.init(params))), update)

@@ -39,7 +39,9 @@ class TrainSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _require_positive(self, "epochs", "batch_size", "accumulate", "learning_rate", "halve_every")
+        _require_positive(
+            self, "epochs", "batch_size", "accumulate", "learning_rate", "halve_every"
+        )
         require(self.batch_size % self.accumulate == 0, "accumulate must divide batch_size")
 
 
@@ -170,7 +172,9 @@ def _convert(kind: Any, value: Any, path: str) -> Any:
         require(... in parts or len(value) == len(parts), f"{path} needs {len(parts)} values")
         return tuple(_convert(parts[0], item, path) for item in value)
     try:
-        result = {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
+        result = (
+            {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
+        )
     except (KeyError, ValueError):
         wanted = {bool: "True or False", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{path} must be {wanted}, not {value!r}") from None

@@ -34,7 +34,9 @@ def write_compact(model: Model, path: Path) -> None:
             weights = {name: w for name, w in weights.items() if not name.startswith(_TRUNK)}
     # Variances and the equator bias are small in bytes, and can pass float16's range.
     stored = {
-        name: np.ascontiguousarray(w, np.float32 if name.endswith((".var", "equator_bias")) else np.float16)
+        name: np.ascontiguousarray(
+            w, np.float32 if name.endswith((".var", "equator_bias")) else np.float16
+        )
         for name, w in weights.items()
     }
     require(all(np.isfinite(w).all() for w in stored.values()), "the weights overflow float16")

@@ -22,7 +22,10 @@ _NETWORK: Renames = (
     *TO_TORCHVISION,
     (r"^trunk\.features\.", "encoder.encoder."),
     # They number each encoder after its tap: 6, 4, 2 in decoder 1 and 5, 3, 1 in decoder 2.
-    (r"^(decoder(\d))\.encoders\.(\d)", lambda m: f"{m[1]}.TransEncoder{7 - int(m[2]) - 2 * int(m[3])}"),
+    (
+        r"^(decoder(\d))\.encoders\.(\d)",
+        lambda m: f"{m[1]}.TransEncoder{7 - int(m[2]) - 2 * int(m[3])}",
+    ),
     (r"^decoder", "decoder_"),
     (r"\.project\.", ".patch_embeddings."),
     (r"\.positions$", ".position_embeddings"),
@@ -36,7 +39,9 @@ _NETWORK: Renames = (
 )
 
 
-def from_state_dicts(network: Mapping[str, np.ndarray], merge: Mapping[str, np.ndarray]) -> MDSModel:
+def from_state_dicts(
+    network: Mapping[str, np.ndarray], merge: Mapping[str, np.ndarray]
+) -> MDSModel:
     """The model whose weights are those of ViT_multidecoder.pth and CNNMerge.pth."""
     # The authors' torchvision resized without antialiasing, and their weights expect that.
     settings = MDSSettings(antialias=False)

@@ -40,7 +40,9 @@ def set_weights(module: nnx.Module, weights: Mapping[str, Any]) -> None:
 
 
 def weights_digest(module: nnx.Module) -> str:
-    return digest(*(digest(np.asarray(w).tobytes()) for _, w in sorted(get_weights(module).items())))
+    return digest(
+        *(digest(np.asarray(w).tobytes()) for _, w in sorted(get_weights(module).items()))
+    )
 
 
 def describe(model: Model) -> dict[str, Any]:

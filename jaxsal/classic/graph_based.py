@@ -78,7 +78,9 @@ def _halving(height: int, width: int, times: int) -> list[csr_array]:
     filters = [eye_array(side, format="csr") for side in (height, width)]
     for _ in range(times):
         if min(sides := [matrix.shape[0] for matrix in filters]) > 10:
-            steps = [filter_matrix(n, 2 * np.arange(n // 2) + 0.5, 2.5, binomial, "drop") for n in sides]
+            steps = [
+                filter_matrix(n, 2 * np.arange(n // 2) + 0.5, 2.5, binomial, "drop") for n in sides
+            ]
             filters = [step @ matrix for step, matrix in zip(steps, filters, strict=True)]
     return filters
 

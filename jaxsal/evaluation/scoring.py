@@ -56,7 +56,9 @@ def score(split: Split, maps_of: MapSource, *, threshold_auc: bool = False) -> S
         for output, values in maps_of(example).items():
             require(np.isfinite(values).all(), f"the {output} map of {example.name} is not finite")
             prediction = _packed(fit_map(values, shape, example.projection))
-            row = {name: float(v) for name, v in _measure(prediction, *known, threshold_auc).items()}
+            row = {
+                name: float(v) for name, v in _measure(prediction, *known, threshold_auc).items()
+            }
             if not len(example.fixations):
                 del row["nss"]
             scores.values.setdefault(output, {})[example.name] = row

@@ -75,7 +75,9 @@ def on_sphere(flat: Predictor) -> Predictor:
     height = 2 * _UNTRAINED.face_size
 
     def apply(weights: Any, erp: Array) -> Outputs:
-        fused = sphere.fuse_cubes(base.apply(weights, erp)["faces"], (height, 2 * height), "weighted")
+        fused = sphere.fuse_cubes(
+            base.apply(weights, erp)["faces"], (height, 2 * height), "weighted"
+        )
         latitude = 90 - (jnp.arange(height)[:, None] + 0.5) * (180 / height)
         prior = jnp.broadcast_to(jnp.exp(-jnp.abs(latitude) / _LATITUDE_SCALE), fused.shape)
         return {name: fused * prior, "latitude_prior": prior}

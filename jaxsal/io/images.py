@@ -13,7 +13,19 @@ from jaxsal.errors import InputError, first_line, require
 
 Shape = tuple[int, int]
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif", ".ppm", ".pgm")
+IMAGE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".gif",
+    ".avif",
+    ".ppm",
+    ".pgm",
+)
 MAP_SUFFIXES = (".npy", *IMAGE_SUFFIXES)
 # Pillow refuses more pixels than this, from the header.
 MAX_PIXELS = 178_956_970
@@ -42,9 +54,13 @@ def read_image(path: Path, shape: Shape | None = None) -> np.ndarray:
         ImageOps.exif_transpose(image, in_place=True)
         require(image.mode != "F", f"{path} holds floating-point pixels; save it with 8 or 16 bits")
         if image.mode.startswith("I"):
-            image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))
+            image = Image.fromarray(
+                np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8)
+            )
         if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+            image = Image.alpha_composite(
+                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+            )
         image = image if image.mode == "RGB" else image.convert("RGB")
         return np.asarray(image.resize(shape[::-1], Image.Resampling.BILINEAR) if shape else image)
 

@@ -15,7 +15,9 @@ class FusionModel(nnx.Module):
     """The fusion CNN and the equator bias, whose shape is the shape of the model's maps."""
 
     def __init__(self, settings: FusionSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
-        self.cnn = FusionCNN(widths=settings.widths, padding=settings.padding, dtype=dtype, rngs=rngs)
+        self.cnn = FusionCNN(
+            widths=settings.widths, padding=settings.padding, dtype=dtype, rngs=rngs
+        )
         height = max(2 * settings.face_size, 128)
         self.equator_bias: nnx.Variable[Array] = nnx.Variable(jnp.ones((height, 2 * height)))
         self.settings = settings

@@ -32,7 +32,9 @@ def attention(
         return lax.map(lambda block: _attend(block, *operands[1:]), operands[0])
 
     together = min(budget // tokens**2, len(keys))
-    result = lax.map(head, (queries, keys, values), batch_size=None if on_cpu() else together or None)
+    result = lax.map(
+        head, (queries, keys, values), batch_size=None if on_cpu() else together or None
+    )
     return rearrange(result, "(n h) b t d -> n (b t) h d", n=count)[:, :tokens]
 
 

@@ -46,6 +46,10 @@ class FusionCNN(nnx.Module):
         hidden = pairwise((len(TURNS), *widths))
         self.hidden = nnx.List([ConvNorm(a, b, _KERNEL, dtype, rngs) for a, b in hidden])
         self.head = ConvNorm(widths[-1], 1, _KERNEL, jnp.float32, rngs)
+        # Start as dark as a saliency map. From the usual 0 and 1, this norm would take thousands
+        # of steps to let an empty face differ from a full one.
+        self.head.norm.bias = nnx.Param(jnp.full(1, -2.5, jnp.float32))
+        self.head.norm.scale = nnx.Param(jnp.full(1, 1.25, jnp.float32))
         self.padding, self.method, self.dtype = padding, method, dtype
 
     def __call__(self, maps: Float[Array, "n size size 5"]) -> Float[Array, "n size size"]:

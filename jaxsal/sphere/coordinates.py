@@ -61,7 +61,9 @@ def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Ar
     return jnp.rad2deg(jnp.arctan2(x, z)), jnp.rad2deg(jnp.arctan2(y, jnp.sqrt(x * x + z * z)))
 
 
-def lonlat_to_erp(longitude: Position, latitude: Position, shape: Shape) -> tuple[Position, Position]:
+def lonlat_to_erp(
+    longitude: Position, latitude: Position, shape: Shape
+) -> tuple[Position, Position]:
     """(x, y) in an equirectangular image, whose top-left corner is (0, 0)."""
     return (longitude / 360 + 0.5) * shape[1], (0.5 - latitude / 180) * shape[0]
 
@@ -112,7 +114,9 @@ def cube_to_direction(face: ArrayLike, x: ArrayLike, y: ArrayLike, size: int) ->
     return forward + u * right - v * up
 
 
-def direction_to_cube(directions: Float[Array, "*batch 3"], size: int) -> tuple[Array, Array, Array]:
+def direction_to_cube(
+    directions: Float[Array, "*batch 3"], size: int
+) -> tuple[Array, Array, Array]:
     """(face, x, y) where vectors of any length pierce the cube."""
     x, y, z = jnp.unstack(directions, axis=-1)
     around = jnp.where(jnp.abs(z) >= jnp.abs(x), jnp.where(z > 0, 0, 2), jnp.where(x > 0, 1, 3))

@@ -35,7 +35,9 @@ def gather(source: Array, lookup: Lookup | Arranged, *, axes: int, dtype: DTypeL
         patches = gather(source, lookup.patches, axes=axes, dtype=dtype)
         flat = result.reshape(*batch, -1, channels).at[..., lookup.patched, :]
         patched = flat.set(patches, mode="promise_in_bounds", unique_indices=True)
-        result = patched.reshape(result.shape) if lookup.order is None else _take(patched, lookup.order)
+        result = (
+            patched.reshape(result.shape) if lookup.order is None else _take(patched, lookup.order)
+        )
     if lookup.inside is None:
         return result
     return jnp.where(lookup.inside[..., None], result, jnp.zeros((), dtype))

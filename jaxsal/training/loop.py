@@ -71,7 +71,9 @@ class _Loop:
         total, devices = settings.epochs * self.epoch_steps, self.stepper.devices
         steps = range(progress.step, min(total, progress.step + (stop_after or total)))
         verb = "Resuming at" if progress.step else "Starting at"
-        print(f"{verb} step {progress.step} of {total}, on {len(devices)} × {devices[0].device_kind}.")
+        print(
+            f"{verb} step {progress.step} of {total}, on {len(devices)} × {devices[0].device_kind}."
+        )
         batches = training_batches(self.task.training, settings.batch_size, settings.seed, steps)
         with self.log, tqdm(total=total, initial=progress.step, leave=False, disable=None) as bar:
             for batch in batches:
@@ -104,7 +106,11 @@ class _Loop:
         self._require_finite(loss, "the validation loss")
         progress.epochs_since_best += 1
         if progress.best_loss is None or loss < progress.best_loss:
-            progress.best_step, progress.best_loss, progress.epochs_since_best = progress.step, loss, 0
+            progress.best_step, progress.best_loss, progress.epochs_since_best = (
+                progress.step,
+                loss,
+                0,
+            )
         epoch = progress.step // self.epoch_steps
         is_stuck = 0 < settings.patience <= progress.epochs_since_best
         progress.finished = is_stuck or epoch == settings.epochs

@@ -34,7 +34,9 @@ _TAPS = [f"x{number}" for number in range(1, 7)]
 
 def mds_task(run: MDSRun) -> Task:
     settings, splits = run.model, Splits.read(run.data, "flat")
-    model = MDSModel(settings, dtype=compute_dtype(run.train.precision), rngs=nnx.Rngs(run.train.seed))
+    model = MDSModel(
+        settings, dtype=compute_dtype(run.train.precision), rngs=nnx.Rngs(run.train.seed)
+    )
     if settings.trunk != "random":
         load_imagenet_trunk(model.network.trunk, settings.trunk)
 

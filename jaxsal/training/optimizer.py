@@ -22,7 +22,10 @@ def make_optimizer(train: TrainSettings, schedule: optax.Schedule) -> optax.Grad
     adam = scale_by_adam8bit() if train.optimizer == "adam8bit" else optax.scale_by_adam()
     decay = optax.add_decayed_weights(train.weight_decay)
     return optax.named_chain(
-        ("clip", optax.clip_by_global_norm(train.clip_norm) if train.clip_norm else optax.identity()),
+        (
+            "clip",
+            optax.clip_by_global_norm(train.clip_norm) if train.clip_norm else optax.identity(),
+        ),
         *[("decay", decay), ("adam", adam)][:: -1 if train.optimizer == "adamw" else 1],
         ("rate", optax.scale_by_learning_rate(schedule)),
     )

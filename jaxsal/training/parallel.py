@@ -48,7 +48,9 @@ class Stepper:
         self.devices = available[:count]
         self._graph, self._shapes = nnx.split(nnx.eval_shape(lambda model: model, task.model))
         weights = get_weights(task.model)
-        self._frozen = self.place({n: w for n, w in weights.items() if not n.startswith(task.trained)})
+        self._frozen = self.place(
+            {n: w for n, w in weights.items() if not n.startswith(task.trained)}
+        )
         self._train = jax.pmap(
             self._train_on_device,
             _AXIS,
@@ -74,7 +76,9 @@ class Stepper:
     def step(self, state: State, batch: Arrays, number: int) -> tuple[State, Array]:
         """The next state and the batch's mean loss. `state` is used up."""
         parts, places = jax.tree.map(
-            lambda x: rearrange(x, "(a d n) ... -> d a n ...", a=self.train.accumulate, d=len(self.devices)),
+            lambda x: rearrange(
+                x, "(a d n) ... -> d a n ...", a=self.train.accumulate, d=len(self.devices)
+            ),
             (batch, np.arange(self.train.batch_size)),
         )
         return self._train(state, self._frozen, parts, places, np.int32(number))

@@ -36,7 +36,9 @@ class Workdir:
         self._about = store.read_about(self._latest) if self._latest else {}
         if self._latest:
             require("config" in self._about, f"{path} holds another model; choose a new --workdir")
-            saved, wanted = (dict(_flat(dataclasses.asdict(r))) for r in (parse_run(self._about["config"]), run))
+            saved, wanted = (
+                dict(_flat(dataclasses.asdict(r))) for r in (parse_run(self._about["config"]), run)
+            )
             for key in sorted(saved.keys() | wanted.keys(), key=lambda key: (key != "task", key)):
                 require(
                     saved.get(key) == wanted.get(key),
