@@ -1,7 +1,7 @@
 """8-bit Adam as an optax transformation, after Dettmers et al. (2022).
 
 Each moment is kept in blocks of 256 one-byte codes with a float32 scale: 2.03 bytes a parameter
-in place of 8.
+in place of 8. Tensors of fewer than 4,096 values, such as biases, keep float32 moments.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 _BLOCK = 256
+_SMALLEST = 4096
 
 
 class Quantised(NamedTuple):
@@ -23,7 +24,7 @@ class Quantised(NamedTuple):
 
 
 class ScaleByAdam8bitState(NamedTuple):
-    """The first moment, and the square root of the second, as `Quantised` leaves."""
+    """The first moment, and the square root of the second, with large leaves `Quantised`."""
 
     step: Array
     mean: Any
@@ -68,16 +69,17 @@ def adam8bit(
     return optax.chain(scale_by_adam8bit(b1, b2, eps), optax.scale_by_learning_rate(learning_rate))
 
 
-def _quantise(values: Array, dtype: DTypeLike, step: Array) -> Quantised:
-    block = max(min(_BLOCK, values.size), 1)
-    flat = jnp.pad(values.ravel().astype(jnp.float32), (0, -values.size % block))
-    blocks = flat.reshape(-1, block)
+def _quantise(values: Array, dtype: DTypeLike, step: Array) -> Quantised | Array:
+    if values.size < _SMALLEST:
+        return values.astype(jnp.float32)
+    flat = jnp.pad(values.ravel().astype(jnp.float32), (0, -values.size % _BLOCK))
+    blocks = flat.reshape(-1, _BLOCK)
     scales = jnp.abs(blocks).max(axis=1, keepdims=True)
     top = jnp.iinfo(dtype).max
     level = top * jnp.sqrt(jnp.sqrt(jnp.abs(blocks) / jnp.where(scales > 0, scales, 1)))
     # The second moment moves by less than one code a step, so rounding to the nearest would
     # freeze it. This low-discrepancy dither rounds without bias and needs no random key.
-    phase = jnp.arange(block, dtype=jnp.uint32) * jnp.uint32(0xC13FA9A9)
+    phase = jnp.arange(_BLOCK, dtype=jnp.uint32) * jnp.uint32(0xC13FA9A9)
     phase += step.astype(jnp.uint32) * jnp.uint32(0x9E3779B9)
     codes = jnp.floor(level + (phase >> 8) / 2**24)
     # A second moment rounded to 0 would leave only epsilon under the first.
@@ -85,7 +87,9 @@ def _quantise(values: Array, dtype: DTypeLike, step: Array) -> Quantised:
     return Quantised((jnp.sign(blocks) * codes).astype(dtype), scales)
 
 
-def _restore(like: Array, stored: Quantised) -> Array:
+def _restore(like: Array, stored: Quantised | Array) -> Array:
+    if not isinstance(stored, Quantised):
+        return stored
     level = stored.codes.astype(jnp.float32) / jnp.iinfo(stored.codes.dtype).max
     values = stored.scales * jnp.abs(level) * level**3
     return values.ravel()[: like.size].reshape(like.shape)

@@ -102,6 +102,11 @@ class MDSSettings:
         _require_positive(self, "decoder_widths")
         require(max(self.stochastic_depth, self.feature_dropout) < 1, "drop rates must be below 1")
 
+    @property
+    def has_imagenet_trunk(self) -> bool:
+        """Whether the trunk stays exactly as anyone can download it."""
+        return self.freeze_trunk and self.trunk == IMAGENET_TRUNK
+
 
 @dataclass(frozen=True)
 class FusionRun:

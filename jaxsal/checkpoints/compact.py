@@ -20,7 +20,6 @@ from jaxsal.checkpoints.weights import (
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import atomic
 from jaxsal.models.assembled import MDSModel, Model
-from jaxsal.settings import IMAGENET_TRUNK
 
 _TRUNK = "network.trunk."
 
@@ -28,10 +27,9 @@ _TRUNK = "network.trunk."
 def write_compact(model: Model, path: Path) -> None:
     require(not path.exists(), f"{path} exists already")
     about, weights = describe(model), get_weights(model)
-    if isinstance(model, MDSModel) and model.settings.freeze_trunk:
-        if model.settings.trunk == IMAGENET_TRUNK:
-            about["trunk_digest"] = weights_digest(model.network.trunk)
-            weights = {name: w for name, w in weights.items() if not name.startswith(_TRUNK)}
+    if isinstance(model, MDSModel) and model.settings.has_imagenet_trunk:
+        about["trunk_digest"] = weights_digest(model.network.trunk)
+        weights = {name: w for name, w in weights.items() if not name.startswith(_TRUNK)}
     # Variances and the equator bias are small in bytes, and can pass float16's range.
     stored = {
         name: np.ascontiguousarray(
@@ -47,7 +45,7 @@ def write_compact(model: Model, path: Path) -> None:
 def read_compact(path: Path, dtype: DTypeLike) -> Model:
     try:
         with safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get("jaxsal")
+            text = (file.metadata() or {}).get("jaxsal", "")
             weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
         raise InputError(f"{path} is not a jaxsal model: {first_line(error)}") from None

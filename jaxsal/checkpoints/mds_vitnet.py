@@ -49,6 +49,7 @@ def from_state_dicts(
         lambda: MDSModel(settings, MergeSettings(), dtype=jnp.float32, rngs=nnx.Rngs(0))
     )
     fill(model.network, network, _NETWORK, "the ViT_multidecoder file")
+    assert model.merge
     fill(model.merge, merge, _CONVOLUTIONS, "the CNNMerge file")
     model.eval()
     return model

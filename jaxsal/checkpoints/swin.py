@@ -41,21 +41,24 @@ _CLASSIFIER = ("features.7.", "norm.", "head.")
 
 
 def load_imagenet_trunk(trunk: SwinEncoder, source: str | Path = IMAGENET_TRUNK) -> None:
-    """Fill `trunk` from a Hugging Face name or a safetensors file, in timm's or torchvision's names.
+    """Fill `trunk` from a Hugging Face name or a safetensors file of timm's or torchvision's."""
+    path = trunk_file(source)
+    try:
+        tensors = {rename(name, _TIMM_TO_TORCHVISION): t for name, t in load_file(path).items()}
+    except SafetensorError as error:
+        raise InputError(f"{path} is not a safetensors file: {first_line(error)}") from None
+    used = {name: tensor for name, tensor in tensors.items() if not name.startswith(_CLASSIFIER)}
+    fill(trunk, used, TO_TORCHVISION, path)
 
-    The environment variable JAXSAL_TRUNK names a local file to use in place of the default.
-    """
+
+def trunk_file(source: str | Path = IMAGENET_TRUNK) -> Path:
+    """The environment variable JAXSAL_TRUNK names a local file to use in place of the default."""
     if source == IMAGENET_TRUNK and (local := os.environ.get("JAXSAL_TRUNK")):
         source = Path(local)
     is_file = isinstance(source, Path) or source.endswith(".safetensors") or Path(source).is_file()
     path = Path(source) if is_file else _download(str(source))
     require(path.is_file(), f"no such file: {path}")
-    try:
-        tensors = {rename(name, _TIMM_TO_TORCHVISION): t for name, t in load_file(path).items()}
-    except SafetensorError as error:
-        raise InputError(f"{source} is not a safetensors file: {first_line(error)}") from None
-    used = {name: tensor for name, tensor in tensors.items() if not name.startswith(_CLASSIFIER)}
-    fill(trunk, used, TO_TORCHVISION, source)
+    return path
 
 
 def _download(name: str) -> Path:

@@ -8,8 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num, UInt8, UInt32
 
-from jaxsal.image.batching import over_images
 from jaxsal.image import dilate, median3, reconstruct, resize, rgb_to_lab, to_float, to_unit_range
+from jaxsal.image.batching import over_images
 from jaxsal.image.filters import apply_filters, gaussian_matrix, resize_matrix
 from jaxsal.image.scaling import PIXELS, safe_divide
 

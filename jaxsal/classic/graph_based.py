@@ -10,9 +10,9 @@ from jaxtyping import Array, ArrayLike, Float, Num
 from scipy.fft import next_fast_len
 from scipy.sparse import csr_array, eye_array
 
-from jaxsal.image.batching import over_images
 from jaxsal.errors import require
 from jaxsal.image import blur, resize_map, to_float, to_unit_range, to_unit_sum
+from jaxsal.image.batching import over_images
 from jaxsal.image.filters import apply_filters, filter_matrix, resize_matrix
 from jaxsal.image.scaling import PIXELS
 
@@ -66,7 +66,7 @@ def feature_maps(image: Float[Array, "h w 3"]) -> Float[Array, "24 map_h map_w"]
     for halvings in (2, 1, 1):
         level = apply_filters(level, *_halving(level.shape[1], level.shape[2], halvings))
         features = jnp.concatenate([_dkl(level[:3]), level[3:], _orientations(level[3])])
-        filters = map(resize_matrix, level.shape[1:], shape, ("cubic", "cubic"))
+        filters = map(partial(resize_matrix, method="cubic"), level.shape[1:], shape)
         scales.append(apply_filters(features, *filters))
     return jnp.stack(scales, axis=1).reshape(-1, *shape)
 

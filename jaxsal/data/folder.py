@@ -75,7 +75,7 @@ def _split_folders(root: Path, split: str) -> list[Path]:
 
 def _in_split(example: Example, root: Path, split: str) -> bool:
     """Split by a hash of the name, so that adding images moves none."""
-    if split == "all" or root.name.lower() in SPLITS[split] and split != "train":
+    if split == "all" or (root.name.lower() in SPLITS[split] and split != "train"):
         return True
     return split == ("train" if int(digest(example.image.stem.lower()), 16) % _ONE_IN else "val")
 

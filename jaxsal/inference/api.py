@@ -71,7 +71,7 @@ def predict(
 def load(
     name_or_checkpoint: str | Path, *, projection: Projection | None = None
 ) -> Callable[[ArrayLike], Array]:
-    """A jitted function from RGB [..., height, width, 3] in [0, 1] to densities [..., height, width].
+    """A jitted function from RGB [..., h, w, 3] in [0, 1] to densities [..., h, w].
 
     The densities are scaled as `predict` scales them. `projection="sphere"` makes a flat model
     take panoramas.

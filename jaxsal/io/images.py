@@ -1,4 +1,4 @@
-"""Reading images and maps, upright, and resizing them on the host, where no size costs a compile."""
+"""Reading images and maps upright, and resizing on the host, where no size costs a compile."""
 
 import math
 import warnings

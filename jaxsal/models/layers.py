@@ -1,5 +1,9 @@
 """Layers that several networks share."""
 
+import math
+from collections.abc import Sequence
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -9,11 +13,27 @@ from jax.typing import DTypeLike
 from jaxsal.image import direct_conv, upsampled_conv
 
 
+def _lecun_normal(key: Array, shape: Sequence[int], dtype: DTypeLike = jnp.float32) -> Array:
+    """Drawn in a power-of-two size: compiling a generator for every shape takes half a minute."""
+    size = math.prod(shape)
+    draws = jax.random.normal(key, (1 << max((size - 1).bit_length(), 16),), dtype)
+    return _cut(draws, tuple(shape))
+
+
+@partial(jax.jit, static_argnums=1)
+def _cut(draws: Array, shape: tuple[int, ...]) -> Array:
+    return draws[: math.prod(shape)].reshape(shape) * math.prod(shape[:-1]) ** -0.5
+
+
+Linear = partial(nnx.Linear, kernel_init=_lecun_normal)
+Conv = partial(nnx.Conv, kernel_init=_lecun_normal)
+
+
 class ConvNorm(nnx.Module):
     """A convolution's parameters and the batch norm that follows it, with PyTorch's constants."""
 
     def __init__(self, channels: int, features: int, size: int, dtype: DTypeLike, rngs: nnx.Rngs):
-        self.conv = nnx.Conv(channels, features, (size, size), dtype=dtype, rngs=rngs)
+        self.conv = Conv(channels, features, (size, size), dtype=dtype, rngs=rngs)
         self.norm = nnx.BatchNorm(features, momentum=0.9, epsilon=1e-5, dtype=dtype, rngs=rngs)
         self.dtype = dtype
 
@@ -67,7 +87,7 @@ class MapHead(nnx.Module):
     """A 3×3 convolution to one channel and a sigmoid, in float32: [n, h, w, c] to [n, h, w]."""
 
     def __init__(self, channels: int, *, rngs: nnx.Rngs):
-        self.conv = nnx.Conv(channels, 1, (3, 3), dtype=jnp.float32, rngs=rngs)
+        self.conv = Conv(channels, 1, (3, 3), dtype=jnp.float32, rngs=rngs)
 
     def __call__(self, x: Array) -> Array:
         return jax.nn.sigmoid(self.conv(x)[..., 0])
@@ -77,8 +97,8 @@ class MLP(nnx.Module):
     """A transformer's feed-forward layer: four times as wide, with exact GELU."""
 
     def __init__(self, width: int, *, dtype: DTypeLike, rngs: nnx.Rngs):
-        self.expand = nnx.Linear(width, 4 * width, dtype=dtype, rngs=rngs)
-        self.contract = nnx.Linear(4 * width, width, dtype=dtype, rngs=rngs)
+        self.expand = Linear(width, 4 * width, dtype=dtype, rngs=rngs)
+        self.contract = Linear(4 * width, width, dtype=dtype, rngs=rngs)
 
     def __call__(self, x: Array) -> Array:
         x = self.expand(x)
@@ -112,6 +132,6 @@ def call(module: nnx.Module, *args: Array | None, remat: bool) -> Array:
     graph, state = nnx.split(module)
 
     def apply(state: nnx.State, *args: Array | None) -> Array:
-        return nnx.merge(graph, state)(*args)  # type: ignore[operator]
+        return nnx.merge(graph, state)(*args)
 
-    return jax.checkpoint(apply)(state, *args) if remat else module(*args)  # type: ignore[operator]
+    return jax.checkpoint(apply)(state, *args) if remat else module(*args)

@@ -10,7 +10,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxsal.models.layers import MLP, call, drop, fold_keys, layer_norm
+from jaxsal.models.layers import MLP, Conv, Linear, call, drop, fold_keys, layer_norm
 
 _WINDOW = 7
 _EPSILON = 1e-5
@@ -24,8 +24,8 @@ class WindowAttention(nnx.Module):
 
     def __init__(self, width: int, *, shifted: bool, dtype: DTypeLike, rngs: nnx.Rngs):
         self.heads, self.shifted = max(width // _HEAD_WIDTH, 1), shifted
-        self.qkv = nnx.Linear(width, 3 * width, dtype=dtype, rngs=rngs)
-        self.out = nnx.Linear(width, width, dtype=dtype, rngs=rngs)
+        self.qkv = Linear(width, 3 * width, dtype=dtype, rngs=rngs)
+        self.out = Linear(width, width, dtype=dtype, rngs=rngs)
         offsets = (2 * _WINDOW - 1) ** 2
         self.offset_bias = nnx.Param(0.02 * jax.random.normal(rngs.params(), (offsets, self.heads)))
 
@@ -75,7 +75,7 @@ class PatchMerging(nnx.Module):
 
     def __init__(self, width: int, *, dtype: DTypeLike, rngs: nnx.Rngs):
         self.norm = layer_norm(4 * width, _EPSILON, dtype, rngs)
-        self.reduce = nnx.Linear(4 * width, 2 * width, use_bias=False, dtype=dtype, rngs=rngs)
+        self.reduce = Linear(4 * width, 2 * width, use_bias=False, dtype=dtype, rngs=rngs)
 
     def __call__(self, x: Array) -> Array:
         x = jnp.pad(x, [(0, 0), (0, x.shape[1] % 2), (0, x.shape[2] % 2), (0, 0)])
@@ -99,7 +99,7 @@ class SwinEncoder(nnx.Module):
         dtype: DTypeLike = jnp.float32,
         rngs: nnx.Rngs,
     ):
-        self.embed = nnx.Conv(3, width, (4, 4), 4, padding="VALID", dtype=dtype, rngs=rngs)
+        self.embed = Conv(3, width, (4, 4), 4, padding="VALID", dtype=dtype, rngs=rngs)
         self.embed_norm = layer_norm(width, _EPSILON, dtype, rngs)
         rates = iter(np.linspace(0, stochastic_depth, sum(depths) + _LAST_STAGE_BLOCKS).tolist())
         self.stages: nnx.List = nnx.List()

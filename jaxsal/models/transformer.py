@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxsal.errors import require
 from jaxsal.models.attention import attention
-from jaxsal.models.layers import MLP, call, layer_norm
+from jaxsal.models.layers import MLP, Linear, call, layer_norm
 
 _EPSILON = 1e-6
 
@@ -20,7 +20,7 @@ class TransformerLayer(nnx.Module):
         require(width % heads == 0, f"a width of {width} does not divide into {heads} heads")
         self.attention_norm = layer_norm(width, _EPSILON, dtype, rngs)
         self.query, self.key, self.value, self.out = (
-            nnx.Linear(width, width, dtype=dtype, rngs=rngs) for _ in range(4)
+            Linear(width, width, dtype=dtype, rngs=rngs) for _ in range(4)
         )
         self.mlp_norm = layer_norm(width, _EPSILON, dtype, rngs)
         self.mlp = MLP(width, dtype=dtype, rngs=rngs)
@@ -50,7 +50,7 @@ class TransformerEncoder(nnx.Module):
         dtype: DTypeLike = jnp.float32,
         rngs: nnx.Rngs,
     ):
-        self.project = nnx.Linear(channels, width, dtype=dtype, rngs=rngs)
+        self.project = Linear(channels, width, dtype=dtype, rngs=rngs)
         self.positions = nnx.Param(jnp.zeros((grid[0] * grid[1], width)))
         layers = [TransformerLayer(width, heads, dtype=dtype, rngs=rngs) for _ in range(2)]
         self.layers = nnx.List(layers)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Num
+from jaxtyping import Array, ArrayLike, Float, Num
 
 from jaxsal.errors import require
 from jaxsal.image.scaling import safe_divide
@@ -74,7 +74,7 @@ def fuse_cubes(
     return _to_spheres(maps * weights, shape).sum(-3) / _to_spheres(weights, shape).sum(-3)
 
 
-def equator_bias(truths: Float[Array, "n h w"]) -> Float[Array, "h w"]:
+def equator_bias(truths: Float[ArrayLike, "n h w"]) -> Float[Array, "h w"]:
     """The mean of ground-truth maps, each scaled to the same mass first."""
     return to_density(truths).mean(0)
 

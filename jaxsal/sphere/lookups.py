@@ -1,4 +1,4 @@
-"""Where each output pixel samples its source: worked out once and kept, unless angles are traced."""
+"""Where each output pixel samples its source: worked out once, unless the angles are traced."""
 
 import threading
 from collections.abc import Callable

@@ -21,7 +21,7 @@ def default_config(run: Run) -> ConfigDict:
 
 
 def read_config(source: str, overrides: Mapping[str, str]) -> tuple[Run, Path]:
-    """The run that `FILE[:VARIANT]` and `--config.KEY=VALUE` flags describe, and its usual folder."""
+    """The run that `FILE[:VARIANT]` and `--config.KEY=VALUE` describe, and its usual folder."""
     file, _, variant = source.rpartition(":") if ".py:" in source else (source, "", "")
     values = _evaluate(_find(Path(file)), variant)
     for key, value in overrides.items():

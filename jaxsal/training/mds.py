@@ -112,7 +112,7 @@ def _augmented(batch: Batch, keys: Array | None, train: MDSTrainSettings) -> Bat
         return batch
     image, truth = to_float(batch["image"]), batch["truth"].astype(jnp.float32)
     if keys is not None and train.zoom:
-        zoom = partial(augmentation.zoom, most=train.zoom)
+        zoom: Any = partial(augmentation.zoom, most=train.zoom)
         image, truth = jax.vmap(zoom)(fold_keys(keys, 0), image, truth)
     if keys is not None and train.augment:
         image, truth = jax.vmap(augmentation.augment)(keys, image, truth)

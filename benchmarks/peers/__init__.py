@@ -1,0 +1,1 @@
+"""The same networks in plain PyTorch, written from the papers."""

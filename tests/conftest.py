@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Before JAX starts: four simulated devices, and no reduced-precision products on a GPU.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+SHARED = Path(os.environ.get("JAXSAL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    import jax
+
+    cache = tmp_path_factory.mktemp("cache")
+    os.environ["JAXSAL_CACHE"] = str(cache)
+    jax.config.update("jax_compilation_cache_dir", str(cache / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real data and the original programs' outputs, which are not part of the project."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the development data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def imagenet_trunk():
+    from flax import nnx
+
+    from jaxsal import InputError, checkpoints, models
+
+    trunk = nnx.eval_shape(lambda: models.SwinEncoder(rngs=nnx.Rngs(0)))
+    try:
+        checkpoints.load_imagenet_trunk(trunk)
+    except InputError as error:
+        if "cannot download" not in str(error) or os.environ.get("CI"):
+            raise
+        pytest.skip("needs Hugging Face")
+    return trunk
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command; with `fails`, check that it is refused in one line holding that text."""
+    from jaxsal.cli import main
+
+    def run(*words, fails=None):
+        capsys.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        if fails is None:
+            assert status == 0, err
+        else:
+            assert status != 0
+            assert len(err.splitlines()) == 1 and fails in err, err
+        return out
+
+    return run
