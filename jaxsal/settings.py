@@ -94,7 +94,9 @@ class MDSSettings:
     encoder_heads: tuple[int, int, int] = (12, 12, 8)
     decoder_widths: tuple[int, int, int, int] = (256, 128, 64, 32)
     stochastic_depth: float = 0.2
+    feature_norm: bool = False
     feature_dropout: float = 0.0
+    sampled_tokens: int = 0
     remat: bool = False
 
     def __post_init__(self) -> None:

@@ -88,3 +88,14 @@ def test_upsampled_convolution():
     x, kernel = uniform(2, 5, 7, 3), uniform(3, 3, 3, 4)
     expected = image.direct_conv(x.repeat(2, 1).repeat(2, 2), kernel)
     assert_allclose(image.upsampled_conv(x, kernel), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("stride", "padding"), [(1, "SAME"), (2, "VALID"), (2, [(1, 1), (1, 1)])])
+def test_direct_convolution_has_xlas_gradients(stride, padding):
+    operands, layout = (uniform(2, 8, 11, 3), uniform(3, 3, 3, 4)), ("NHWC", "HWIO", "NHWC")
+    ours = lambda x, k: image.direct_conv(x, k, padding=padding, stride=stride)
+    xla = lambda x, k: jax.lax.conv_general_dilated(
+        x, k, (stride,) * 2, padding, None, None, layout
+    )
+    gradients = [jax.grad(lambda a, f=f: jnp.sin(f(*a)).sum())(operands) for f in (ours, xla)]
+    assert_trees_close(*gradients, atol=1e-4)

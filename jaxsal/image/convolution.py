@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
@@ -9,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 Padding = Literal["SAME", "VALID"]
+_Pads = tuple[tuple[int, int], ...]
 
 
 def direct_conv(
@@ -19,13 +21,10 @@ def direct_conv(
     stride: int = 1,
 ) -> Float[Array, "n new_h new_w o"]:
     """XLA's own convolution, in the images' precision."""
-    return lax.conv_general_dilated(
-        images,
-        kernel.astype(images.dtype),
-        (stride, stride),
-        padding,
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    )
+    if isinstance(padding, str):
+        padding = lax.padtype_to_pads(images.shape[1:3], kernel.shape[:2], (stride,) * 2, padding)
+    convolve = _conv_on_cpu if jax.default_backend() == "cpu" else _conv
+    return convolve(images, kernel.astype(images.dtype), tuple(padding), stride)
 
 
 def upsampled_conv(
@@ -40,3 +39,50 @@ def upsampled_conv(
     phases = rearrange(phases, "n h w (a b o) -> a b n h w o", a=2, b=2)
     aligned = [phases[a, b, :, a : a + height, b : b + width] for a, b in np.ndindex(2, 2)]
     return rearrange(aligned, "(a b) n h w o -> n (h a) (w b) o", a=2)
+
+
+def _conv(images: Array, kernel: Array, pads: _Pads, stride: int) -> Array:
+    layout = "NHWC", "HWIO", "NHWC"
+    return lax.conv_general_dilated(images, kernel, (stride,) * 2, pads, dimension_numbers=layout)
+
+
+_conv_on_cpu = jax.custom_jvp(_conv, nondiff_argnums=(2, 3))
+
+
+@_conv_on_cpu.defjvp
+def _conv_tangent(
+    pads: _Pads, stride: int, primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """The kernel's part is a matrix product a tap, which transposes far faster on a CPU."""
+    (images, kernel), (d_images, d_kernel) = primals, tangents
+    result = _conv(images, kernel, pads, stride)
+    tangent, size = _conv(d_images, kernel, pads, stride), kernel.shape[:2]
+    # Whichever side has fewer channels is the one that gets shifted.
+    project_first = stride == 1 and kernel.shape[3] < kernel.shape[2]
+    if project_first:
+        images = jnp.einsum("nhwc,yxco->yxnhwo", images, d_kernel)
+    for tap in np.ndindex(size):
+        window = _window(images[tap] if project_first else images, pads, tap, stride, result.shape)
+        tangent += window if project_first else window @ d_kernel[tap]
+    return result, tangent
+
+
+def _window(
+    images: Array, pads: _Pads, tap: tuple[int, ...], stride: int, shape: tuple[int, ...]
+) -> Array:
+    """What one tap of the kernel sees, for an output of `shape`."""
+    ends = [
+        (before - start, start + (count - 1) * stride + 1 - before - side, 0)
+        for (before, _), start, count, side in zip(
+            pads, tap, shape[1:3], images.shape[1:3], strict=True
+        )
+    ]
+    if stride > 1:
+        return lax.pad(images, jnp.zeros((), images.dtype), [(0, 0, 0), *ends, (0, 0, 0)])[
+            :, ::stride, ::stride
+        ]
+    # Columns and channels as one axis, which vectorises however few the channels.
+    channels = images.shape[3]
+    rows = images.reshape(*images.shape[:2], -1)
+    config = [(0, 0, 0), ends[0], tuple(channels * end for end in ends[1])]
+    return lax.pad(rows, jnp.zeros((), images.dtype), config).reshape(*shape[:3], channels)

@@ -14,8 +14,8 @@ _CPU_SCORES, _ACCELERATOR_SCORES = 2**21, 2**27
 
 def attention(
     query: Float[Array, "n tokens heads d"],
-    key: Float[Array, "n tokens heads d"],
-    value: Float[Array, "n tokens heads d"],
+    key: Float[Array, "n sources heads d"],
+    value: Float[Array, "n sources heads d"],
 ) -> Float[Array, "n tokens heads d"]:
     """softmax(q·kᵀ/√d)·v: cuDNN's fused kernel for bfloat16 on a GPU, otherwise in blocks."""
     count, tokens, _, depth = query.shape
@@ -23,7 +23,8 @@ def attention(
         return jax.nn.dot_product_attention(query, key, value, implementation="cudnn")
 
     budget = _CPU_SCORES if on_cpu() else _ACCELERATOR_SCORES
-    blocks = -(-tokens * tokens // budget)
+    scores = tokens * key.shape[1]
+    blocks = -(-scores // budget)
     query = jnp.pad(query * depth**-0.5, [(0, 0), (0, -tokens % blocks), (0, 0), (0, 0)])
     queries = rearrange(query, "n (b t) h d -> (n h) b t d", b=blocks)
     keys, values = (rearrange(x, "n t h d -> (n h) t d") for x in (key, value))
@@ -31,7 +32,7 @@ def attention(
     def head(operands: tuple[Array, Array, Array]) -> Array:
         return lax.map(lambda block: _attend(block, *operands[1:]), operands[0])
 
-    together = min(budget // tokens**2, len(keys))
+    together = min(budget // scores, len(keys))
     result = lax.map(
         head, (queries, keys, values), batch_size=None if on_cpu() else together or None
     )

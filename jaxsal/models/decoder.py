@@ -11,7 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxsal.errors import require
-from jaxsal.models.layers import ConvBlock, MapHead
+from jaxsal.models.layers import ConvBlock, MapHead, fold_keys
 from jaxsal.models.transformer import TransformerEncoder
 
 # For the coarsest map's stride, which of the last four convolutions double their input.
@@ -27,6 +27,7 @@ class Decoder(nnx.Module):
         channels: of the feature maps.
         encoder_widths, encoder_heads: of the transformer encoder on each feature map.
         widths: of the four convolutions after the last gate.
+        sampled_tokens: see `TransformerEncoder`.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Decoder(nnx.Module):
         encoder_widths: Sequence[int] = (768, 768, 512),
         encoder_heads: Sequence[int] = (12, 12, 8),
         widths: Sequence[int] = (256, 128, 64, 32),
+        sampled_tokens: int = 0,
         remat: bool = False,
         dtype: DTypeLike = jnp.float32,
         rngs: nnx.Rngs,
@@ -50,7 +52,12 @@ class Decoder(nnx.Module):
         grids = [(input_size[0] // stride << i, input_size[1] // stride << i) for i in range(3)]
         shapes = zip(channels, encoder_widths, encoder_heads, grids, strict=True)
         self.encoders = nnx.List(
-            [TransformerEncoder(*shape, remat=remat, dtype=dtype, rngs=rngs) for shape in shapes]
+            [
+                TransformerEncoder(
+                    *shape, sampled_tokens=sampled_tokens, remat=remat, dtype=dtype, rngs=rngs
+                )
+                for shape in shapes
+            ]
         )
         upsampling = (False, False, *_UPSAMPLING[stride])
         layers = zip(pairwise((*encoder_widths, *widths)), upsampling, strict=True)
@@ -59,8 +66,11 @@ class Decoder(nnx.Module):
         )
         self.head = MapHead(widths[-1], rngs=rngs)
 
-    def __call__(self, features: Sequence[Array]) -> Float[Array, "n h w"]:
-        x, *gates = (encode(tap) for encode, tap in zip(self.encoders, features, strict=True))
+    def __call__(
+        self, features: Sequence[Array], keys: Array | None = None
+    ) -> Float[Array, "n h w"]:
+        pairs = enumerate(zip(self.encoders, features, strict=True))
+        x, *gates = (encode(tap, fold_keys(keys, index)) for index, (encode, tap) in pairs)
         for index, block in enumerate(self.blocks):
             x = block(x)
             if index < len(gates):

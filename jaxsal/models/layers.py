@@ -87,10 +87,14 @@ class MapHead(nnx.Module):
     """A 3×3 convolution to one channel and a sigmoid, in float32: [n, h, w, c] to [n, h, w]."""
 
     def __init__(self, channels: int, *, rngs: nnx.Rngs):
-        self.conv = Conv(channels, 1, (3, 3), dtype=jnp.float32, rngs=rngs)
+        # Start as dark as a saliency map, where the sigmoid leaves room for contrast.
+        dark = nnx.initializers.constant(-3)
+        self.conv = Conv(channels, 1, (3, 3), bias_init=dark, rngs=rngs)
 
     def __call__(self, x: Array) -> Array:
-        return jax.nn.sigmoid(self.conv(x)[..., 0])
+        assert self.conv.bias is not None
+        logits = direct_conv(x.astype(jnp.float32), self.conv.kernel[...]) + self.conv.bias[...]
+        return jax.nn.sigmoid(logits[..., 0])
 
 
 class MLP(nnx.Module):

@@ -1,6 +1,7 @@
 """MDS-ViTNet (Polezhaev et al. 2024): a Swin trunk and two decoders."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import jax.numpy as jnp
 from flax import nnx
@@ -16,9 +17,10 @@ class MDSViTNet(nnx.Module):
     """RGB in [0, 1] at `input_size` to both decoders' maps, [n, height, width, 2].
 
     `CNNMerge` makes one map of them. The defaults are the published network; `Decoder` and
-    `SwinEncoder` explain the widths. `feature_dropout`, which the paper does not have, zeroes
-    whole channels of the trunk's maps. It and stochastic depth are on when a call is given
-    `keys`, one an example.
+    `SwinEncoder` explain the widths. Three aids to training are not in the paper, and leave the
+    network at inference as it is: `feature_norm` standardises the trunk's maps channel by channel,
+    `feature_dropout` zeroes whole channels of them, and `sampled_tokens` thins the attention. The
+    last two, and stochastic depth, are on when a call is given `keys`, one an example.
     """
 
     def __init__(
@@ -31,7 +33,9 @@ class MDSViTNet(nnx.Module):
         trunk_width: int = 96,
         trunk_depths: Sequence[int] = (2, 2, 6),
         stochastic_depth: float = 0.2,
+        feature_norm: bool = False,
         feature_dropout: float = 0.0,
+        sampled_tokens: int = 0,
         remat: bool = False,
         dtype: DTypeLike = jnp.float32,
         rngs: nnx.Rngs,
@@ -52,12 +56,16 @@ class MDSViTNet(nnx.Module):
                 encoder_widths=encoder_widths,
                 encoder_heads=encoder_heads,
                 widths=decoder_widths,
+                sampled_tokens=sampled_tokens,
                 remat=remat,
                 dtype=dtype,
                 rngs=rngs,
             )
             for stride in (32, 16)
         )
+        channels = [trunk_width * times for times in (1, 2, 2, 4, 4, 8)] if feature_norm else []
+        plain = partial(nnx.BatchNorm, momentum=0.9, use_bias=False, use_scale=False, rngs=rngs)
+        self.feature_norms = nnx.List([plain(count, dtype=dtype) for count in channels])
         self.feature_dropout = feature_dropout
 
     def __call__(
@@ -67,8 +75,11 @@ class MDSViTNet(nnx.Module):
 
     def decode(self, taps: Sequence[Array], keys: Array | None = None) -> Float[Array, "n h w 2"]:
         """Both maps from the trunk's six, which may have been computed earlier."""
+        if self.feature_norms:
+            taps = [norm(tap) for norm, tap in zip(self.feature_norms, taps, strict=True)]
         x1, x2, x3, x4, x5, x6 = (
             drop(tap, self.feature_dropout, fold_keys(keys, index), channels=True)
             for index, tap in enumerate(taps)
         )
-        return jnp.stack([self.decoder1([x6, x4, x2]), self.decoder2([x5, x3, x1])], axis=-1)
+        first = self.decoder1([x6, x4, x2], fold_keys(keys, 6))
+        return jnp.stack([first, self.decoder2([x5, x3, x1], fold_keys(keys, 7))], axis=-1)

@@ -1,14 +1,15 @@
 """The transformer encoder that MDS-ViTNet puts on each of its trunk's feature maps."""
 
+import jax
 import jax.numpy as jnp
 from einops import rearrange
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxsal.errors import require
 from jaxsal.models.attention import attention
-from jaxsal.models.layers import MLP, Linear, call, layer_norm
+from jaxsal.models.layers import MLP, Linear, call, fold_keys, layer_norm
 
 _EPSILON = 1e-6
 
@@ -26,18 +27,26 @@ class TransformerLayer(nnx.Module):
         self.mlp = MLP(width, dtype=dtype, rngs=rngs)
         self.heads = heads
 
-    def __call__(self, x: Float[Array, "n tokens width"]) -> Float[Array, "n tokens width"]:
+    def __call__(
+        self, x: Float[Array, "n tokens width"], chosen: Int[Array, "n sources"] | None = None
+    ) -> Float[Array, "n tokens width"]:
+        """Every token attends to all tokens, or only to the `chosen` ones."""
         normal = self.attention_norm(x)
+        sources = normal if chosen is None else jnp.take_along_axis(normal, chosen[..., None], 1)
         query, key, value = (
-            rearrange(project(normal), "n t (h d) -> n t h d", h=self.heads)
-            for project in (self.query, self.key, self.value)
+            rearrange(projected, "n t (h d) -> n t h d", h=self.heads)
+            for projected in (self.query(normal), self.key(sources), self.value(sources))
         )
         x += self.out(attention(query, key, value).reshape(x.shape))
         return x + self.mlp(self.mlp_norm(x))
 
 
 class TransformerEncoder(nnx.Module):
-    """A projection, a learned position table for a `grid` of (height, width), and two layers."""
+    """A projection, a learned position table for a `grid` of (height, width), and two layers.
+
+    With `sampled_tokens`, a call that is given `keys`, one an example, attends to only that many
+    tokens, drawn at random. Training then costs far less on a large grid.
+    """
 
     def __init__(
         self,
@@ -46,6 +55,7 @@ class TransformerEncoder(nnx.Module):
         heads: int,
         grid: tuple[int, int],
         *,
+        sampled_tokens: int = 0,
         remat: bool = False,
         dtype: DTypeLike = jnp.float32,
         rngs: nnx.Rngs,
@@ -55,12 +65,21 @@ class TransformerEncoder(nnx.Module):
         layers = [TransformerLayer(width, heads, dtype=dtype, rngs=rngs) for _ in range(2)]
         self.layers = nnx.List(layers)
         self.norm = layer_norm(width, _EPSILON, dtype, rngs)
-        self.grid, self.remat = tuple(grid), remat
+        self.grid, self.sampled_tokens, self.remat = tuple(grid), sampled_tokens, remat
 
-    def __call__(self, features: Float[Array, "n h w channels"]) -> Float[Array, "n h w width"]:
+    def __call__(
+        self, features: Float[Array, "n h w channels"], keys: Array | None = None
+    ) -> Float[Array, "n h w width"]:
         grid = features.shape[1:3]
         require(grid == self.grid, f"the encoder was built for a grid of {self.grid}, not {grid}")
         x = self.project(rearrange(features, "n h w c -> n (h w) c")) + self.positions[...]
-        for layer in self.layers:
-            x = call(layer, x, remat=self.remat)
+        for index, layer in enumerate(self.layers):
+            x = call(layer, x, self._choose(fold_keys(keys, index), x.shape[1]), remat=self.remat)
         return rearrange(self.norm(x), "n (h w) c -> n h w c", h=grid[0])
+
+    def _choose(self, keys: Array | None, tokens: int) -> Array | None:
+        if keys is None or not 0 < self.sampled_tokens < tokens:
+            return None
+        return jax.vmap(lambda key: jax.random.randint(key, (self.sampled_tokens,), 0, tokens))(
+            keys
+        )

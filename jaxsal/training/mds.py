@@ -53,7 +53,9 @@ def mds_task(run: MDSRun) -> Task:
         maps = jnp.moveaxis(model.network.decode(taps, fold_keys(keys, 2)), -1, 0)
         return Result(mds_loss(maps, batch["truth"]).sum(0), maps.mean(0), batch["truth"])
 
-    trained = "network.decoder" if settings.freeze_trunk else "network."
+    trained = (
+        ("network.decoder", "network.feature_norms") if settings.freeze_trunk else ("network.",)
+    )
     return _task(model, trained, loss, splits, run.train, model.network.trunk, features)
 
 
@@ -74,12 +76,12 @@ def merge_task(run: MergeRun) -> Task:
         return Result(mds_loss(merged, batch["truth"]), merged, batch["truth"])
 
     splits = Splits.read(run.data, "flat")
-    return _task(model, "merge.", loss, splits, run.train, model.network, features)
+    return _task(model, ("merge.",), loss, splits, run.train, model.network, features)
 
 
 def _task(
     model: MDSModel,
-    trained: str,
+    trained: tuple[str, ...],
     loss: Callable[[Any, Batch, Array | None], Result],
     splits: Splits,
     train: MDSTrainSettings,
@@ -100,11 +102,12 @@ def _task(
         return {name: np.asarray(array)[0] for name, array in arrays.items()} | {"truth": truth}
 
     identity = weights_digest(start)
-    frozen = train.cache_frozen and (identity, model.settings.encoder_heads, train.precision)
+    heads = model.merge and model.settings.encoder_heads  # They shape the maps but no weight.
+    frozen = train.cache_frozen and (identity, heads, train.precision)
     training, validation = (Prepared(s, prepare, "mds", size, antialias, frozen) for s in splits)
     # A random trunk's bits can differ between devices; its seed is in the config.
-    known = None if trained != "merge." and model.settings.trunk == "random" else identity
-    return Task(model, (trained,), loss, training, validation, digest(splits.fingerprint, known))
+    known = None if not model.merge and model.settings.trunk == "random" else identity
+    return Task(model, trained, loss, training, validation, digest(splits.fingerprint, known))
 
 
 def _augmented(batch: Batch, keys: Array | None, train: MDSTrainSettings) -> Batch:

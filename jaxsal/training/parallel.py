@@ -1,13 +1,13 @@
 """The training and validation steps, spread over devices with `jax.pmap`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from einops import rearrange
 from flax import nnx
 from jax import Array, lax
 
@@ -51,14 +51,14 @@ class Stepper:
         self._frozen = self.place(
             {n: w for n, w in weights.items() if not n.startswith(task.trained)}
         )
-        self._train = jax.pmap(
-            self._train_on_device,
+        self._gradients = jax.pmap(
+            self._gradients_on_device,
             _AXIS,
-            in_axes=(None, None, 0, 0, None),
+            in_axes=(None, None, None, 0, 0, None),
             out_axes=None,
             devices=self.devices,
-            donate_argnums=0,
         )
+        self._update = jax.jit(self._updated, donate_argnums=(0, 1))
         self._validate = jax.pmap(self._validate_on_device, in_axes=(None, 0), devices=self.devices)
 
     def initial_state(self) -> State:
@@ -66,6 +66,8 @@ class Stepper:
         trained = {n: v for n, v in variables(self.task.model).items() if n not in self._frozen}
         params = {n: v[...] for n, v in trained.items() if isinstance(v, nnx.Param)}
         statistics = {n: v[...] for n, v in trained.items() if n not in params}
+        # Copied, because a step uses up its state and the model must keep its arrays.
+        params = jax.tree.map(np.array, params)
         return self.place(State(params, statistics, jax.jit(self.optimizer.init)(params)))
 
     def place(self, tree: Any) -> Any:
@@ -75,22 +77,34 @@ class Stepper:
 
     def step(self, state: State, batch: Arrays, number: int) -> tuple[State, Array]:
         """The next state and the batch's mean loss. `state` is used up."""
-        parts, places = jax.tree.map(
-            lambda x: rearrange(
-                x, "(a d n) ... -> d a n ...", a=self.train.accumulate, d=len(self.devices)
-            ),
-            (batch, np.arange(self.train.batch_size)),
-        )
-        return self._train(state, self._frozen, parts, places, np.int32(number))
+        batch_and_places = batch, np.arange(self.train.batch_size)
+        statistics, total = state.statistics, None
+        # Not a scan: inside a compiled loop, a CPU is slow at a convolution's gradient.
+        for start in range(0, self.train.batch_size, self.part_size):
+            part, places = self._shards(batch_and_places, start)
+            share, statistics = self._gradients(
+                state.params, statistics, self._frozen, part, places, np.int32(number)
+            )
+            total = share if total is None else _add(total, share)
+        assert total is not None
+        loss, grads = total
+        params, optimizer = self._update(state.params, state.optimizer, grads)
+        return State(params, statistics, optimizer), loss
 
     def validate(self, state: State, batch: Arrays) -> Result:
         """The results for `part_size` examples, on the host."""
-        shards = {k: x.reshape(len(self.devices), -1, *x.shape[1:]) for k, x in batch.items()}
-        result = self._validate(state.params | state.statistics | self._frozen, shards)
+        result = self._validate(
+            state.params | state.statistics | self._frozen, self._shards(batch, 0)
+        )
         return Result(*(np.concatenate(x) for x in jax.device_get(result)))  # type: ignore[arg-type]
 
     def weights(self, state: State) -> Weights:
         return jax.device_get(state.params | state.statistics | self._frozen)
+
+    def _shards(self, arrays: Any, start: int) -> Any:
+        """The part that begins at `start`, with a leading axis of devices."""
+        part = jax.tree.map(lambda x: x[start : start + self.part_size], arrays)
+        return jax.tree.map(lambda x: x.reshape(len(self.devices), -1, *x.shape[1:]), part)
 
     def _model(self, weights: Weights, *, training: bool) -> nnx.Module:
         model = nnx.merge(self._graph, self._shapes, copy=True)
@@ -106,28 +120,32 @@ class Stepper:
     def _validate_on_device(self, weights: Weights, batch: Batch) -> Result:
         return self.task.loss(self._model(weights, training=False), batch, None)
 
-    def _train_on_device(
-        self, state: State, frozen: Weights, parts: Batch, places: Array, number: Array
-    ) -> tuple[State, Array]:
+    def _gradients_on_device(
+        self,
+        params: Weights,
+        statistics: Weights,
+        frozen: Weights,
+        part: Batch,
+        places: Array,
+        number: Array,
+    ) -> tuple[tuple[Array, Weights], Weights]:
+        """One part's share of the loss and gradients, and the batch statistics after it."""
         key = jax.random.fold_in(jax.random.key(self.train.seed), number)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
 
-        def loss_of(params: Weights, statistics: Weights, part: Any) -> tuple[Array, Weights]:
-            batch, places = part
+        def loss_of(params: Weights) -> tuple[Array, Weights]:
             model = self._model(params | statistics | frozen, training=True)
-            keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
-            loss = self.task.loss(model, batch, keys).loss.mean() / self.train.accumulate
+            loss = self.task.loss(model, part, keys).loss.mean() / self.train.accumulate
             return loss, {n: w for n, w in get_weights(model).items() if n in statistics}
 
-        def add_part(carry: Any, part: Any) -> tuple[Any, None]:
-            totals, statistics = carry
-            (loss, statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(
-                state.params, statistics, part
-            )
-            return (jax.tree.map(jnp.add, totals, (loss, grads)), statistics), None
+        (loss, new_statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(params)
+        return lax.pmean((loss, grads), _AXIS), new_statistics
 
-        zeros = jax.tree.map(jnp.zeros_like, (0.0, state.params))
-        (totals, statistics), _ = lax.scan(add_part, (zeros, state.statistics), (parts, places))
-        loss, grads = lax.pmean(totals, _AXIS)
-        updates, optimizer = self.optimizer.update(grads, state.optimizer, state.params)
-        params: Any = optax.apply_updates(state.params, updates)
-        return State(params, statistics, optimizer), loss
+    def _updated(self, params: Weights, optimizer: Any, grads: Weights) -> tuple[Any, Any]:
+        updates, optimizer = self.optimizer.update(grads, optimizer, params)
+        return optax.apply_updates(params, updates), optimizer
+
+
+@partial(jax.jit, donate_argnums=0)
+def _add(total: Any, share: Any) -> Any:
+    return jax.tree.map(jnp.add, total, share)
