@@ -175,7 +175,8 @@ def _convert(kind: Any, value: Any, path: str) -> Any:
         return value
     if origin is tuple:
         if not isinstance(value, list | tuple):
-            value = [item.strip(" '\"") for item in str(value).strip("() ").split(",") if item]
+            brackets = "() " if parts[0] is str else "()[] "
+            value = [item.strip(" '\"") for item in str(value).strip(brackets).split(",") if item]
         require(... in parts or len(value) == len(parts), f"{path} needs {len(parts)} values")
         return tuple(_convert(parts[0], item, path) for item in value)
     try:

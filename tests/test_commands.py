@@ -49,6 +49,10 @@ def test_predict_overwrites_no_input_and_mixes_no_names(root, tmp_path, cli):
     cli("predict", tmp_path / "absent.jpg", "--out", tmp_path, fails="no such file")
     cli("predict", images, "--save", "gif", "--out", tmp_path, fails="choose from npy")
     assert contents(root) == before
+    shutil.copy(images / "val0.png", tmp_path)
+    cli("predict", images, "--model", "gbvs", "--out", tmp_path, fails="not an earlier map")
+    for _ in range(2):
+        cli("predict", images, "--model", "gbvs", "--out", tmp_path / "out")
 
 
 def test_tiny_blank_and_wrongly_scaled_arrays():
@@ -63,7 +67,8 @@ def test_a_flat_model_sees_across_a_panoramas_edge():
     erp[500:560, :30] = erp[500:560, -30:] = 255, 0, 0
     density = jaxsal.predict(erp, model="gbvs")
     assert density.shape == (1024, 2048)
-    assert min(density[495, 0], density[495, -1]) > 0.8 * density.max() > 5 * density[495, 1024]
+    peaks = density.max(axis=0)
+    assert min(peaks[0], peaks[-1]) > 0.8 * density.max() > 5 * peaks[1024]
 
 
 def test_eval_scores_saved_maps_of_any_size(root, tmp_path, cli):

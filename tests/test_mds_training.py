@@ -22,7 +22,9 @@ TINY = {
     "model.encoder_widths": "8,8,8",
     "model.encoder_heads": "1,1,1",
     "model.decoder_widths": "8,8,8,8",
+    "model.feature_norm": "True",
     "model.feature_dropout": "0.1",
+    "model.sampled_tokens": "16",
     "train.learning_rate": "3e-3",
     "train.epochs": "4",
     "train.precision": "float32",
@@ -87,7 +89,7 @@ def test_cached_features_equal_live_ones_and_the_trunk_stays_frozen(tiny, tmp_pa
     loop.train(cached, tmp_path, stop_after=2, devices=jax.devices()[:1])
     before, after = get_weights(task.model), get_weights(load_model(tmp_path))
     changed = {name.split(".")[1] for name in before if (before[name] != after[name]).any()}
-    assert changed == {"decoder1", "decoder2"}
+    assert changed == {"decoder1", "decoder2", "feature_norms"}
 
 
 def test_cached_features_cannot_be_augmented(cli):

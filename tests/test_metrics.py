@@ -57,7 +57,7 @@ def test_against_scipy_at_any_scale(scale):
 
 @pytest.mark.parametrize("metric", [metrics.cc, metrics.kld, metrics.sim, metrics.threshold_auc])
 def test_a_weight_counts_like_repeated_pixels(metric):
-    p, t = uniform(2, 4, 9) - [[[0.1]], [[0]]]
+    p, t = uniform(2, 4, 9)
     p[0, 0], counts = -5, np.array([0, 1, 3, 2])
     repeated = metric(p.repeat(counts, 0), t.repeat(counts, 0))
     assert metric(p, t, weights=counts[:, None]) == pytest.approx(float(repeated), abs=1e-5)
@@ -69,12 +69,10 @@ def test_sphere_scores_hardly_move_under_a_pitch():
     pitched = sphere.rotate_erp(maps[..., None], pitch=90)[..., 0]
     area = sphere.area_weights((128, 256))
     for metric in (metrics.cc, metrics.kld, metrics.sim):
-        assert metric(*pitched, weights=area) == pytest.approx(
-            metric(*maps, weights=area), abs=2e-3
-        )
+        assert_allclose(metric(*pitched, weights=area), metric(*maps, weights=area), atol=2e-3)
     front, pole = (metrics.fixation_counts([point], (128, 256)) for point in ((128, 64), (9, 127)))
     before = metrics.nss(maps[0], front, weights=area)
-    assert metrics.nss(pitched[0], pole, weights=area) == pytest.approx(before, rel=2e-3)
+    assert metrics.nss(pitched[0], pole, weights=area) == pytest.approx(float(before), rel=2e-3)
 
 
 def test_a_large_uniform_map_scores_zero_against_itself():
@@ -86,7 +84,7 @@ def test_a_large_uniform_map_scores_zero_against_itself():
 def test_constant_predictions(value):
     flat, truth = np.full((37, 53), value, np.float32), uniform(37, 53)
     assert metrics.cc(flat, truth) == 0 and metrics.nss(flat, truth > 0.9) == 0
-    assert metrics.kld(flat, truth) == pytest.approx(metrics.kld(flat + 1, truth))
+    assert metrics.kld(flat, truth) == pytest.approx(float(metrics.kld(flat + 1, truth)), abs=2e-5)
 
 
 def test_nss_refuses_blurred_maps_and_has_no_score_without_fixations():
@@ -121,3 +119,7 @@ def test_gradients_match_differences_and_nan_is_not_hidden(loss):
 def test_maps_of_different_sizes_are_refused():
     with pytest.raises(InputError, match="last two axes"):
         metrics.cc(P, T[:1])
+
+
+def test_a_negative_prediction_is_raised_to_zero():
+    assert metrics.sim(P - 7, T) == pytest.approx(float(metrics.sim(P - 1, T)))

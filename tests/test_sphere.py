@@ -203,9 +203,10 @@ def test_yaw_is_a_shift():
     assert_allclose(sphere.rotate_erp(erp, yaw=90), np.roll(erp, -9, axis=1), atol=1e-4)
 
 
-def test_round_trips_do_not_drift():
+@pytest.mark.parametrize(("row", "column", "sigma"), [(64, 128, 2), (55, 140, 10), (40, 160, 4)])
+def test_round_trips_do_not_drift(row, column, sigma):
     y, x = np.mgrid[:128, :256]
-    blob = erp = np.exp(-((y - 55) ** 2 + (x - 140) ** 2) / 30)[..., None]
+    blob = erp = np.exp(-((y - row) ** 2 + (x - column) ** 2) / (2 * sigma**2))[..., None]
     for _ in range(10):
         erp = sphere.cube_to_erp(sphere.erp_to_cube(erp, 64), (128, 256))
     for axis in (y, x):

@@ -10,6 +10,7 @@ import sys
 import imageio.v3 as iio
 import jax
 import numpy as np
+import optax
 import pytest
 
 import jaxsal
@@ -95,8 +96,6 @@ def test_four_devices_equal_one_and_their_checkpoint_restores_on_one(
 
 
 def test_accumulation_averages_the_parts_gradients(root):
-    import optax
-
     def update(batch, **changes):
         run = settings(root, **changes)
         stepper = Stepper(loop.make_task(run), run.train, optax.sgd(1.0), jax.devices()[:1])

@@ -9,7 +9,7 @@ from jaxsal.errors import InputError, require
 from jaxsal.inference.api import DEFAULT_MODEL, SPHERE_WIDTH, get_predictor, predict
 from jaxsal.io.files import by_stem, files_in
 from jaxsal.io.images import IMAGE_SUFFIXES, read_image
-from jaxsal.io.pictures import write_array, write_map, write_overlay
+from jaxsal.io.pictures import is_our_map, write_array, write_map, write_overlay
 
 
 def run(arguments: Namespace) -> int:
@@ -22,6 +22,10 @@ def run(arguments: Namespace) -> int:
     inputs = {_identity(image) for image in images}
     for path in (path for paths in outputs.values() for path in paths.values() if path.exists()):
         require(_identity(path) not in inputs, f"{path} is an input; choose another --out")
+        require(
+            path.suffix != ".png" or is_our_map(path),
+            f"{path} is not an earlier map of jaxsal's; move it or choose another --out",
+        )
     get_predictor(model)
     arguments.out.mkdir(parents=True, exist_ok=True)
 

@@ -38,7 +38,8 @@ def read_split(data: DataSettings, split: str, projection: Projection | None = N
     require(sets, f"{root} is not a data set: it has neither images/ nor train/images/")
     examples = []
     for folder in sets:
-        sigma = data.sigmas.get(folder.name, data.sigma)
+        # The root may be a set's split folder, whose parent then has the name.
+        sigma = data.sigmas.get(folder.name) or data.sigmas.get(folder.parent.name, data.sigma)
         prefix = "" if folder == root else f"{folder.name}/"
         for part in _split_folders(folder, split):
             inner = f"{part.name}/" if split == "all" and part != folder else ""

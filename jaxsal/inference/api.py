@@ -59,7 +59,7 @@ def predict(
             f"{image if isinstance(image, Path) else 'the image'} is {shape[1]}×{shape[0]}; "
             "a 360° map needs an equirectangular panorama, twice as wide as high",
         )
-        shape = min(shape, (sphere_width // 2, sphere_width))
+        shape = min(shape[0], sphere_width // 2), min(shape[1], sphere_width)
     predictor = get_predictor(model, projection)
     values = fit_map(predictor.maps(image)[predictor.outputs[0]], shape, projection)
     # A model that sees nothing, as in a blank image, says that any place is as likely.

@@ -5,8 +5,10 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num
+from scipy.sparse import csr_array
 
 from jaxsal.errors import require
 from jaxsal.image.filters import apply_filters, resize_matrix, shrink_matrix
@@ -35,12 +37,13 @@ def blur(erp: Num[ArrayLike, "*batch h w c"], sigma: float) -> Float[Array, "*ba
 
 @partial(jax.jit, static_argnums=1)
 def _coarsen(erp: Array, rows: int) -> Array:
-    """Move mass, not density, onto a coarser grid, so that none is lost near the poles."""
+    """Average rows by the solid angle that they share, so that no mass is lost near the poles."""
     height, width = erp.shape[-3:-1]
-    columns = min(width, 2 * rows)
-    filters = resize_matrix(height, rows, "area"), shrink_matrix(width, columns, "wrap")
-    area = jnp.broadcast_to(area_weights((height, width))[..., None], (height, width, 1))
-    return apply_filters(erp * area, *filters, axis=-3) / apply_filters(area, *filters, axis=-3)
+    coarse, fine = (-np.cos(np.linspace(0, np.pi, count + 1)) for count in (rows, height))
+    i, j = resize_matrix(height, rows, "area").nonzero()
+    shared = np.minimum(coarse[i + 1], fine[j + 1]) - np.maximum(coarse[i], fine[j])
+    by_area = csr_array((shared / np.diff(coarse)[i], (i, j)), (rows, height))
+    return apply_filters(erp, by_area, shrink_matrix(width, min(width, 2 * rows), "wrap"), axis=-3)
 
 
 @partial(jax.jit, static_argnums=1)
