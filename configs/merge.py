@@ -27,13 +27,14 @@ def get_config(variant: str = "") -> ConfigDict:
     config.train.cache_frozen = True
 
     if variant == "small":
-        config.model.widths = (16, 32, 32)
-        config.train.learning_rate = 3e-3
+        # So small a network needs few images: those whose names end in 6 to 9.
+        config.data.exclude = ("salicon/*", "*[!6-9]")
+        config.model.widths = (8, 16, 16)
+        config.train.learning_rate = 1e-2
+        config.train.clip_norm = 10.0
         config.train.schedule = "cosine"
-        config.train.batch_size = 16
-        config.train.epochs = 5
-        config.train.cache_frozen = False
-        config.train.augment = True
+        config.train.batch_size = 4
+        config.train.epochs = 8
     elif not variant:
         config.train.learning_rate = 2e-3
         config.train.schedule = "cosine"
