@@ -24,6 +24,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for number, words in enumerate(commands):
             environment = os.environ | {"JAXSAL_CACHE": f"{folder}/cache{number}"}
-            run = partial(subprocess.check_output, [jaxsal, *words], cwd=folder, env=environment)
+            run = partial(subprocess.check_call, [jaxsal, *words], cwd=folder, env=environment)
             times = [seconds(run) for _ in range(1 if words[0] == "train" else 2)]
             print(" then ".join(f"{time:.1f} s" for time in times), *words, flush=True)

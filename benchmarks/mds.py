@@ -41,7 +41,7 @@ def inference(checkpoint: Path) -> None:
         images = rng.random((count, 288, 384, 3), "f")
         jobs = {name: running.inference(networks(fused), images) for name, fused in _PEERS.items()}
         jobs["jaxsal"] = steps.inference(nnx.Sequential(model.network, model.merge), images)
-        race(f"Inference, batch {count}", jobs, rounds=5, repeats=1 if on_cpu() else 5)
+        race(f"Inference, batch {count}", jobs, rounds=3, repeats=1 if on_cpu() else 5)
         theirs, _, ours = (job() for job in jobs.values())
         print(f"  largest difference {np.abs(theirs.cpu().numpy() - np.asarray(ours)).max():.1e}")
 
@@ -56,7 +56,7 @@ def training(checkpoint: Path) -> None:
         *batch,
         optax.adam(1e-5),
     )
-    race(f"First-stage training step, batch {count}", jobs, rounds=3, repeats=1 if on_cpu() else 5)
+    race(f"First-stage training step, batch {count}", jobs, rounds=1, repeats=1 if on_cpu() else 15)
 
 
 def memory(checkpoint: Path) -> None:

@@ -111,6 +111,8 @@ def test_mds_small_is_small_and_the_default(imagenet_trunk, root):
     assert SHIPPED["mds-small"].stat().st_size <= 10**7
     density = jaxsal.predict(root / "val/images/val0.png")
     assert correlation(density, iio.imread(root / "val/maps/val0.png")) > 0.5
+    loaded = jaxsal.load("mds-small")(iio.imread(root / "val/images/val0.png") / 255)
+    assert correlation(loaded, density) > 0.999
 
 
 def test_the_blocks_import_without_flax():

@@ -4,8 +4,10 @@ A step holds `about.json` (format version, model, config, progress), `weights` a
 be trained further, `optimizer`. Arrays are unreplicated, so any number of devices can read them.
 """
 
+import ctypes
 import json
 import logging
+import platform
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,7 +65,11 @@ def read_arrays(folder: Path) -> Weights:
     except Exception as error:  # Orbax reports damage with many types, Exception among them.
         raise InputError(f"{folder} is damaged: {first_line(error)[:200]}") from None
     # One at a time, so that the weights are never in memory twice.
-    return {name: jax.device_put(arrays.pop(name)).block_until_ready() for name in list(arrays)}
+    placed = {name: jax.device_put(arrays.pop(name)).block_until_ready() for name in list(arrays)}
+    # glibc would keep up to half as much again, in the heaps of Orbax's threads.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+    return placed
 
 
 def save_step(

@@ -17,6 +17,8 @@ from jaxsal.inference.predictor import Outputs, Predictor
 from jaxsal.models.assembled import MDSModel
 
 CLASSIC: dict[str, Callable[..., Array]] = {"gbvs": classic.gbvs, "bms": classic.bms}
+# XLA would otherwise run the six encoders side by side, and hold all their buffers at once.
+_LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
 def named_predictor(name: str) -> Predictor:
@@ -44,8 +46,6 @@ def mds_predictor(model: MDSModel) -> Predictor:
     size, antialias = model.settings.input_size, model.settings.antialias
     names = ("merged" if model.merge else "decoder_mean", "decoder_1", "decoder_2")
 
-    # Compiled apart from the resize, so that a new image size does not compile it again.
-    @jax.jit
     def network(weights: nnx.State, images: Array) -> Outputs:
         model = nnx.merge(graph, weights)
 
@@ -57,9 +57,14 @@ def mds_predictor(model: MDSModel) -> Predictor:
 
         return dict(zip(names, jnp.unstack(over_images(one, images), axis=-3), strict=True))
 
+    # Compiled apart from the resize, so that a new image size does not compile it again.
+    compiled = jax.jit(network, compiler_options=_LEAST_MEMORY)
+
     def apply(weights: nnx.State, images: Array) -> Outputs:
         if images.shape[-3:-1] != size:
             images = resize(to_float(images), size, antialias=antialias)
-        return network(weights, images)
+        # Only the outermost jit may have options.
+        is_traced = isinstance(images, jax.core.Tracer)
+        return (network if is_traced else compiled)(weights, images)
 
     return Predictor("flat", names, size if antialias else None, weights, apply)
