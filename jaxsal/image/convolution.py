@@ -84,5 +84,5 @@ def _window(
     # Columns and channels as one axis, which vectorises however few the channels.
     channels = images.shape[3]
     rows = images.reshape(*images.shape[:2], -1)
-    config = [(0, 0, 0), ends[0], tuple(channels * end for end in ends[1])]
+    config = [(0, 0, 0), ends[0], (channels * ends[1][0], channels * ends[1][1], 0)]
     return lax.pad(rows, jnp.zeros((), images.dtype), config).reshape(*shape[:3], channels)
