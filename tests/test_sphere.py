@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
 from jaxsal import InputError, sphere
+from jaxsal.sphere.fusion import close_seam
 from tests.helpers import correlation, uniform
 
 TURNS = [(0, 0, 0), (30, 20, 10), (180, 0, 0), (0, 90, 0), (45, -35.264, 0), (-100, -89, 200)]
@@ -307,6 +308,12 @@ def test_equator_bias_counts_each_map_alike():
     assert_allclose(
         sphere.equator_bias(maps * [[[1]], [[500]]]), sphere.equator_bias(maps), rtol=1e-5
     )
+
+
+def test_a_step_at_the_edge_is_closed_and_a_seamless_map_is_kept():
+    closed = close_seam(np.linspace(1, 2, 256)[None])[0]
+    assert np.abs(closed - np.roll(closed, 1)).max() < 0.04
+    assert_allclose(close_seam(2 + ERP[..., 0]), 2 + ERP[..., 0], atol=1e-4)
 
 
 def test_wrong_shapes_are_named():

@@ -15,7 +15,7 @@ from jaxsal.inference.flat import named_predictor
 from jaxsal.inference.predictor import Outputs, Predictor
 from jaxsal.models.assembled import FusionModel
 from jaxsal.settings import FusionSettings
-from jaxsal.sphere.fusion import FUSIONS
+from jaxsal.sphere.fusion import FUSIONS, close_seam
 
 # For flat models without a trained fusion.
 _UNTRAINED = FusionSettings(view_size=384, face_size=96, scale="sphere")
@@ -65,7 +65,7 @@ def fusion_predictor(model: FusionModel, *, baselines: bool = False) -> Predicto
         return {name: values * bias for name, values in fused.items()}
 
     outputs = ("fusion_cnn", *FUSIONS, "equator_bias") if baselines else ("fusion_cnn",)
-    everything = base.weights, weights, model.equator_bias[...]
+    everything = base.weights, weights, close_seam(model.equator_bias[...])
     return Predictor("sphere", outputs, base.input_shape, everything, apply)
 
 

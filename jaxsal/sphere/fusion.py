@@ -79,6 +79,18 @@ def equator_bias(truths: Float[ArrayLike, "n h w"]) -> Float[Array, "h w"]:
     return to_density(truths).mean(0)
 
 
+@jax.jit
+def close_seam(density: Float[Array, "*batch h w"]) -> Float[Array, "*batch h w"]:
+    """Spread any step between the right and left edges over 22.5° to each side.
+
+    Maps that were blurred as flat images have such a step, and so has their mean.
+    """
+    slopes = jnp.diff(jnp.roll(density, 2, axis=-1)[..., :4])
+    step = slopes[..., 1:2] - (slopes[..., :1] + slopes[..., 2:]) / 2
+    fade = jnp.maximum(1 - 16 * jnp.arange(density.shape[-1]) / density.shape[-1], 0)
+    return jnp.maximum(density + step / 2 * (fade[::-1] - fade), density / 2)
+
+
 def _to_spheres(maps: Array, shape: Shape) -> Array:
     cubes = zip(jnp.unstack(maps[..., None], axis=-5), TURNS, strict=True)
     spheres = [cube_to_erp(cube, shape, yaw=yaw, pitch=pitch) for cube, (yaw, pitch) in cubes]
