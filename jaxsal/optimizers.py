@@ -42,6 +42,11 @@ def scale_by_adam8bit(
         root = jax.tree.map(lambda v: _quantise(jnp.sqrt(v), jnp.uint8, state.count), state.nu)
         return ScaleByAdam8bitState(state.count, mean, root)
 
+    def init(params: Any) -> ScaleByAdam8bitState:
+        # Only the shapes: XLA takes minutes to fold the quantising of a large model's zeros.
+        shapes = jax.eval_shape(lambda params: pack(adam.init(params)), params)
+        return jax.tree.map(lambda like: jnp.zeros(like.shape, like.dtype), shapes)
+
     def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, ScaleByAdam8bitState]:
         mean = jax.tree.map(_restore, updates, state.mean)
         square = jax.tree.map(lambda g, q: _restore(g, q) ** 2, updates, state.root_mean_square)
@@ -50,7 +55,7 @@ def scale_by_adam8bit(
         )
         return jax.tree.map(lambda new, old: new.astype(old.dtype), scaled, updates), pack(exact)
 
-    return optax.GradientTransformation(jax.jit(lambda params: pack(adam.init(params))), update)
+    return optax.GradientTransformation(init, update)
 
 
 def adam8bit(
