@@ -111,8 +111,9 @@ def test_mds_small_is_small_and_the_default(imagenet_trunk, root):
     assert SHIPPED["mds-small"].stat().st_size <= 10**7
     density = jaxsal.predict(root / "val/images/val0.png")
     assert correlation(density, iio.imread(root / "val/maps/val0.png")) > 0.5
-    loaded = jaxsal.load("mds-small")(iio.imread(root / "val/images/val0.png") / 255)
-    assert correlation(loaded, density) > 0.999
+    # Floats for both: from a file, `predict` rounds the resized image to 8 bits.
+    pixels = iio.imread(root / "val/images/val0.png") / 255
+    assert correlation(jaxsal.load("mds-small")(pixels), jaxsal.predict(pixels)) > 0.999
 
 
 def test_the_blocks_import_without_flax():
