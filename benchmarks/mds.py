@@ -24,7 +24,7 @@ from jaxsal import losses
 from jaxsal.checkpoints import load_model
 from jaxsal.checkpoints.mds_vitnet import from_state_dicts
 from jaxsal.checkpoints.store import save_step
-from jaxsal.models.hardware import on_cpu
+from jaxsal.hardware import on_cpu
 
 _PEERS = {"PyTorch, explicit attention": False, "PyTorch, fused attention": True}
 _PEAK = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

@@ -6,12 +6,17 @@ python train.py --config configs/fusion.py
 
 python train.py --config configs/fusion.py:paper --config.data.root=DIR
     The published recipe, for Salient360!'s head maps. The paper reports CC 0.75 over GBVS.
+
+python train.py --config configs/fusion.py:composed --config.data.root=DIR
+    The shipped `fusion`: over `lite`, on spheres composed of DIR's flat photographs.
 """
+
+import dataclasses
 
 from ml_collections import ConfigDict
 
 from jaxsal.settings import FusionRun
-from jaxsal.training.config import default_config
+from jaxsal.training.config import EYE_TRACKING, default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -30,7 +35,7 @@ def get_config(variant: str = "") -> ConfigDict:
         config.train.epochs = 20
         config.train.batch_size = 1  # Ours: one panorama, which is six faces.
         config.train.learning_rate = 1e-3  # Ours.
-    elif not variant:
+    elif variant in ("", "composed"):
         config.model.view_size = 128
         config.model.face_size = 16
         config.model.scale = "sphere"
@@ -41,5 +46,13 @@ def get_config(variant: str = "") -> ConfigDict:
         config.train.learning_rate = 3e-3
         config.train.schedule = "cosine"
     else:
-        raise ValueError(f"no variant {variant!r}; there is :paper")
+        raise ValueError(f"no variant {variant!r}; there are :paper and :composed")
+
+    if variant == "composed":
+        config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 160})
+        config.model.base = "lite"
+        config.model.view_size = 224
+        config.model.face_size = 24
+        config.model.prior = "latitude"
+        config.train.epochs = 3
     return config

@@ -13,7 +13,7 @@ python train.py --config configs/mds.py:small --config.data.root=DIR
 from ml_collections import ConfigDict
 
 from jaxsal.settings import MDSRun
-from jaxsal.training.config import default_config
+from jaxsal.training.config import EYE_TRACKING, default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -30,11 +30,14 @@ def get_config(variant: str = "") -> ConfigDict:
 
     if variant == "paper":
         config.data.root = None
+        # The paper keeps 13 of CAT2000's categories without naming them. This choice is ours.
+        drawn = "Art", "BlackWhite", "Cartoon", "Fractal", "LineDrawing", "Pattern", "Sketch"
+        config.data.exclude = tuple(f"*{category}/[0-9][0-9][0-9]" for category in drawn)
     elif variant == "small":
         config.data.root = None
         with config.unlocked():
-            config.data.sigmas = {"mit1003": 15.0, "osie": 19.2, "eyecrowd": 16.25}
-        config.data.exclude = ("salicon/*",)  # Mouse tracking, where the rest is eye tracking.
+            config.data.sigmas = EYE_TRACKING.sigmas
+        config.data.exclude = EYE_TRACKING.exclude
         config.model.freeze_trunk = True
         config.model.encoder_widths = (64, 64, 16)
         config.model.encoder_heads = (1, 1, 1)

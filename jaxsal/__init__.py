@@ -9,12 +9,14 @@ from typing import Any
 _MODULES = (
     "checkpoints",
     "classic",
+    "evaluation",
     "image",
     "losses",
     "metrics",
     "models",
     "optimizers",
     "sphere",
+    "viewport",
 )
 _FUNCTIONS = {"predict": "inference", "load": "inference", "InputError": "errors"}
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import ArrayLike
 
 from jaxsal import metrics
-from jaxsal.image.scaling import PIXELS, to_unit_range
+from jaxsal.image.scaling import PIXELS
 from jaxsal.metrics.distributions import Map, Score
 from jaxsal.metrics.moments import aligned
 
@@ -56,12 +56,25 @@ def fusion_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None
     return 0.5 * kld + 0.25 * cc + 0.25 * bce
 
 
+def density_loss(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
+    """KLD + 2·(1 − CC), which the shipped readouts are trained with."""
+    kld, cc = (term(prediction, truth, weights=weights) for term in (kld_loss, cc_loss))
+    return kld + 2 * cc
+
+
+def msi_loss(prediction: Map, truth: Map) -> Score:
+    """MSI-Net's KLD (Kroner et al. 2020), whose ε is 1e-7."""
+    p, t = (
+        x / (x.sum(PIXELS, keepdims=True) + _CERTAIN) for x in aligned(prediction, truth, None)[:2]
+    )
+    return (t * jnp.log(_CERTAIN + t / (_CERTAIN + p))).sum(PIXELS)
+
+
 def mds_loss(prediction: Map, truth: Map) -> Score:
     """10·KLD − 2·CC − SIM (Polezhaev et al. 2024); this SIM stretches both maps to [0, 1] first.
 
     >>> round(float(mds_loss(jnp.eye(4), jnp.eye(4))), 3)
     -3.0
     """
-    prediction, truth, _ = aligned(prediction, truth, None)
-    overlap = metrics.sim(to_unit_range(prediction), to_unit_range(truth))
+    overlap = metrics.sim(prediction, truth, stretch=True)
     return 10 * metrics.kld(prediction, truth) - 2 * metrics.cc(prediction, truth) - overlap

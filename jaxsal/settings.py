@@ -10,9 +10,11 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from jaxsal.errors import InputError, require
 
 Projection = Literal["flat", "sphere"]
+Target = Literal["gaze", "head"]
 Settings = TypeVar("Settings")
 
 IMAGENET_TRUNK = "timm/swin_tiny_patch4_window7_224.ms_in1k"
+IMAGENET_VGG = "timm/vgg16.tv_in1k"
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,10 @@ class DataSettings:
     root: str = ""
     sigma: float = 0.0
     sigmas: dict[str, float] = field(default_factory=dict)
+    usual_sigma: bool = False
     exclude: tuple[str, ...] = ()
+    target: Literal["auto", "gaze", "head"] = "auto"
+    compose: int = 0
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class TrainSettings:
     epochs: int = 20
     batch_size: int = 4
     accumulate: int = 1
-    optimizer: Literal["adam", "adamw", "adam8bit"] = "adam"
+    optimizer: Literal["adam", "adamw", "adam8bit", "nesterov"] = "adam"
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
     clip_norm: float = 0.0
@@ -46,7 +51,7 @@ class TrainSettings:
 
 
 @dataclass(frozen=True)
-class MDSTrainSettings(TrainSettings):
+class ImageTrainSettings(TrainSettings):
     augment: bool = False
     zoom: float = 0.0
     cache_frozen: bool = False
@@ -62,13 +67,14 @@ class MDSTrainSettings(TrainSettings):
 
 @dataclass(frozen=True)
 class FusionSettings:
-    base: Literal["gbvs", "bms", "mds-small"] = "gbvs"
+    base: str = "gbvs"
     view_size: int = 512
     face_size: int = 512
     scale: Literal["face", "sphere"] = "face"
     stacking: Literal["stacked", "aligned"] = "stacked"
     padding: Literal["zeros", "cube"] = "zeros"
     widths: tuple[int, ...] = (32, 64, 128, 64, 32)
+    prior: Literal["mean", "latitude"] = "mean"
 
     def __post_init__(self) -> None:
         _require_positive(self, "view_size", "face_size", "widths")
@@ -111,6 +117,37 @@ class MDSSettings:
 
 
 @dataclass(frozen=True)
+class ReadoutSettings:
+    trunk: Literal["mobilenet", "dinov2"] = "mobilenet"
+    input_size: tuple[int, int] = (288, 384)
+    view_size: int = 224
+    width: int = 32
+    feature_dropout: float = 0.15
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "input_size", "view_size", "width")
+        require(self.feature_dropout < 1, "feature_dropout must be below 1")
+
+
+@dataclass(frozen=True)
+class VGGSettings:
+    input_size: tuple[int, int] = (240, 320)
+    trunk: str = IMAGENET_VGG
+    width: int = 64
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "input_size")
+        require(self.width >= 2, "width must be 2 or more")
+
+
+@dataclass(frozen=True)
+class AdversarialSettings:
+    after_epochs: int = 15
+    learning_rate: float = 3e-4
+    content_weight: float = 0.05
+
+
+@dataclass(frozen=True)
 class FusionRun:
     task: Literal["fusion"] = "fusion"
     data: DataSettings = field(default_factory=DataSettings)
@@ -123,7 +160,7 @@ class MDSRun:
     task: Literal["mds"] = "mds"
     data: DataSettings = field(default_factory=DataSettings)
     model: MDSSettings = field(default_factory=MDSSettings)
-    train: MDSTrainSettings = field(default_factory=MDSTrainSettings)
+    train: ImageTrainSettings = field(default_factory=ImageTrainSettings)
 
     def __post_init__(self) -> None:
         require(
@@ -138,15 +175,56 @@ class MergeRun:
     stage1: str = ""
     data: DataSettings = field(default_factory=DataSettings)
     model: MergeSettings = field(default_factory=MergeSettings)
-    train: MDSTrainSettings = field(default_factory=MDSTrainSettings)
+    train: ImageTrainSettings = field(default_factory=ImageTrainSettings)
 
 
-Run = FusionRun | MDSRun | MergeRun
+@dataclass(frozen=True)
+class ReadoutRun:
+    task: Literal["readout"] = "readout"
+    start: str = ""
+    teacher: str = ""
+    teacher_share: float = 0.5
+    tuned_blocks: int = 0
+    mirror: bool = False
+    keep_statistics: bool = False
+    data: DataSettings = field(default_factory=DataSettings)
+    model: ReadoutSettings = field(default_factory=ReadoutSettings)
+    train: ImageTrainSettings = field(default_factory=ImageTrainSettings)
+
+    def __post_init__(self) -> None:
+        require(self.teacher_share <= 1, "teacher_share cannot be above 1")
+        require(not (self.teacher and self.mirror), "with a teacher, use train.augment, not mirror")
+        require(
+            not (self.train.cache_frozen and (self.tuned_blocks or self.teacher)),
+            "tuned_blocks and teacher need train.cache_frozen=False",
+        )
+
+
+@dataclass(frozen=True)
+class MSIRun:
+    task: Literal["msi_net"] = "msi_net"
+    start: str = ""
+    data: DataSettings = field(default_factory=DataSettings)
+    model: VGGSettings = field(default_factory=VGGSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+
+
+@dataclass(frozen=True)
+class SalGANRun:
+    task: Literal["salgan"] = "salgan"
+    start: str = ""
+    data: DataSettings = field(default_factory=DataSettings)
+    model: VGGSettings = field(default_factory=VGGSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    adversarial: AdversarialSettings = field(default_factory=AdversarialSettings)
+
+
+Run = FusionRun | MDSRun | MergeRun | ReadoutRun | MSIRun | SalGANRun
 
 
 def parse_run(values: Mapping[str, Any]) -> Run:
     """Check a config's values and make settings of them."""
-    runs: dict[str, type[Run]] = {"fusion": FusionRun, "mds": MDSRun, "merge": MergeRun}
+    runs: dict[str, type[Run]] = {kind.task: kind for kind in get_args(Run)}
     require(values.get("task") in runs, f"config.task must be one of {', '.join(runs)}")
     return parse(runs[values["task"]], values)
 

@@ -7,8 +7,8 @@ from scipy import ndimage
 
 from jaxsal import InputError, sphere
 from jaxsal.data.batches import training_batches, validation_batches
-from jaxsal.data.folder import read_split
 from jaxsal.data.prepared import Prepared
+from jaxsal.data.splits import read_split
 from jaxsal.io.fixations import read_fixations
 from jaxsal.io.images import image_shape, read_image, read_map
 from jaxsal.settings import DataSettings
@@ -43,8 +43,8 @@ def read(root, split="all", projection=None, **settings):
 def test_tables_as_people_save_them(tmp_path, text):
     (tmp_path / "f.csv").write_bytes(text.encode())
     table = read_fixations(tmp_path / "f.csv")
-    assert table.projection == "flat" and list(table.points) == ["a.png"]
-    assert_array_equal(table.points["a.png"], [[10.5, 3], [7, 8]])
+    assert table.projection == "flat" and list(table.rows) == ["a.png"]
+    assert_array_equal(table.rows["a.png"][:, :2], [[10.5, 3], [7, 8]])
 
 
 @pytest.mark.parametrize(
@@ -136,8 +136,8 @@ def test_grey_deep_and_transparent_images(tmp_path):
 
 
 def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
-    (tmp_path / "huge.ppm").write_bytes(b"P6 20000 10000 255 ")
-    with pytest.raises(InputError, match="more than 178,956,970 pixels"):
+    (tmp_path / "huge.ppm").write_bytes(b"P6 40000 20000 255 ")
+    with pytest.raises(InputError, match="more than 500,000,000 pixels"):
         read_image(tmp_path / "huge.ppm")
 
 

@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import load_file, save_file
 
 from jaxsal import InputError, checkpoints, models
+from jaxsal.checkpoints.hub import weights_file
 from jaxsal.checkpoints.mds_vitnet import from_state_dicts
-from jaxsal.checkpoints.swin import trunk_file
 from jaxsal.checkpoints.weights import weights_digest
+from jaxsal.settings import IMAGENET_TRUNK
 from tests.helpers import uniform
 
 FILES = ("ViT_multidecoder", "CNNMerge")
@@ -77,7 +78,10 @@ def test_a_pickle_with_objects_is_refused(cli, tmp_path):
 @pytest.mark.parametrize("size", [(288, 384), (61, 141)])
 def test_imagenet_trunk_equals_torchvision(imagenet_trunk, size):
     torch, vision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
-    layers, tensors = vision.models.swin_t().features[:7].eval(), load_file(trunk_file())
+    layers, tensors = (
+        vision.models.swin_t().features[:7].eval(),
+        load_file(weights_file(IMAGENET_TRUNK)),
+    )
     for name, parameter in layers.named_parameters():
         index, rest = name.split(".", 1)
         stage, rest = int(index) // 2, rest.replace("mlp.0", "mlp.fc1").replace("mlp.3", "mlp.fc2")
@@ -96,7 +100,7 @@ def test_imagenet_trunk_equals_torchvision(imagenet_trunk, size):
 
 def test_trunk_from_a_local_file(imagenet_trunk, tmp_path, monkeypatch):
     trunk = nnx.eval_shape(lambda: models.SwinEncoder(rngs=nnx.Rngs(0)))
-    checkpoints.load_imagenet_trunk(trunk, str(trunk_file()))
+    checkpoints.load_imagenet_trunk(trunk, str(weights_file(IMAGENET_TRUNK)))
     assert weights_digest(trunk) == weights_digest(imagenet_trunk)
     save_file({"other": np.ones(1)}, tmp_path / "other.safetensors")
     monkeypatch.setenv("JAXSAL_TRUNK", str(tmp_path / "other.safetensors"))

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 
 from jaxsal import InputError, models, sphere
 from jaxsal.checkpoints.weights import get_weights, set_weights
+from jaxsal.hardware import has_bfloat16_gpu
 from jaxsal.models.attention import attention
-from jaxsal.models.hardware import has_bfloat16_gpu
 from jaxsal.models.layers import drop
 from tests.helpers import assert_trees_close, uniform
 

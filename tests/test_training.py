@@ -139,8 +139,8 @@ def test_logs_hold_losses_and_maps(four_steps):
 def test_nan_leaves_the_last_checkpoint_whole(root, workdir, monkeypatch, cli):
     before, step = contents(workdir / "checkpoints"), Stepper.step
 
-    def poisoned(self, state, batch, number):
-        return step(self, state, batch | {"maps": batch["maps"] * np.nan}, number)
+    def poisoned(self, state, batch, *more):
+        return step(self, state, batch | {"maps": batch["maps"] * np.nan}, *more)
 
     monkeypatch.setattr(Stepper, "step", poisoned)
     cli(

@@ -1,14 +1,19 @@
-"""A model as one small safetensors file: float16, and without a frozen ImageNet trunk."""
+"""A model as one small safetensors file: float16, and without a trunk that can be downloaded."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from flax import nnx
 from jax.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from jaxsal.checkpoints.swin import load_imagenet_trunk
+from jaxsal.checkpoints.trunks import load_trunk
 from jaxsal.checkpoints.weights import (
     build,
     check_format,
@@ -19,17 +24,18 @@ from jaxsal.checkpoints.weights import (
 )
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import atomic
-from jaxsal.models.assembled import MDSModel, Model
-
-_TRUNK = "network.trunk."
+from jaxsal.models import DINOv2
+from jaxsal.models.assembled import MDSModel, Model, ReadoutModel
 
 
 def write_compact(model: Model, path: Path) -> None:
     require(not path.exists(), f"{path} exists already")
     about, weights = describe(model), get_weights(model)
-    if isinstance(model, MDSModel) and model.settings.has_imagenet_trunk:
-        about["trunk_digest"] = weights_digest(model.network.trunk)
-        weights = {name: w for name, w in weights.items() if not name.startswith(_TRUNK)}
+    if published := _published_trunk(model):
+        prefix, trunk = published
+        if weights_digest(trunk) == weights_digest(_download(nnx.clone(trunk))):
+            about["trunk_digest"] = weights_digest(trunk)
+            weights = {name: w for name, w in weights.items() if not name.startswith(prefix)}
     # Variances and the equator bias are small in bytes, and can pass float16's range.
     stored = {
         name: np.ascontiguousarray(
@@ -43,23 +49,48 @@ def write_compact(model: Model, path: Path) -> None:
 
 
 def read_compact(path: Path, dtype: DTypeLike) -> Model:
-    try:
-        with safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get("jaxsal", "")
-            weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
-        raise InputError(f"{path} is not a jaxsal model: {first_line(error)}") from None
+    about = read_description(path)
+    with _opened(path) as file:
+        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    model = build(about, dtype)
+    if "trunk_digest" in about and (published := _published_trunk(model)):
+        prefix, trunk = published
+        require(
+            weights_digest(_download(trunk)) == about["trunk_digest"],
+            f"the trunk at hand is not the trunk that {path.name} was trained on",
+        )
+        weights |= {prefix + name: value for name, value in get_weights(trunk).items()}
+    set_weights(model, weights)
+    return model
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    with _opened(path) as file:
+        text = (file.metadata() or {}).get("jaxsal", "")
     require(text, f"{path} is not a jaxsal model")
     about = json.loads(text)
     check_format(about, path)
-    model = build(about, dtype)
-    if isinstance(model, MDSModel) and "trunk_digest" in about:
-        trunk, source = model.network.trunk, model.settings.trunk
-        load_imagenet_trunk(trunk, source)
-        require(
-            weights_digest(trunk) == about["trunk_digest"],
-            f"{source} is not the trunk that {path.name} was trained on",
-        )
-        weights |= {_TRUNK + name: value for name, value in get_weights(trunk).items()}
-    set_weights(model, weights)
-    return model
+    return about
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with safe_open(path, "numpy") as file:
+            yield file
+    except SafetensorError as error:
+        raise InputError(f"{path} is not a jaxsal model: {first_line(error)}") from None
+
+
+def _published_trunk(model: Model) -> tuple[str, nnx.Module] | None:
+    """A large trunk that may be as its makers published it, and the prefix of its weights."""
+    if isinstance(model, MDSModel) and model.settings.has_imagenet_trunk:
+        return "network.trunk.", model.network.trunk
+    if isinstance(model, ReadoutModel) and isinstance(model.trunk, DINOv2):
+        return "trunk.", model.trunk
+    return None
+
+
+def _download(trunk: Any) -> nnx.Module:
+    (load_trunk if isinstance(trunk, DINOv2) else load_imagenet_trunk)(trunk)
+    return trunk

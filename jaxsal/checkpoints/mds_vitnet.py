@@ -9,7 +9,7 @@ from flax import nnx
 
 from jaxsal.checkpoints.swin import TO_TORCHVISION
 from jaxsal.checkpoints.torch_layout import Renames, fill
-from jaxsal.errors import InputError, require
+from jaxsal.errors import InputError
 from jaxsal.models.assembled import MDSModel
 from jaxsal.settings import MDSSettings, MergeSettings
 
@@ -57,7 +57,6 @@ def from_state_dicts(
 
 def read_state_dict(path: Path) -> dict[str, np.ndarray]:
     """The tensors of a .pth file. Nothing in the file is run."""
-    require(path.is_file(), f"no such file: {path}")
     try:
         import torch
     except ImportError:

@@ -8,7 +8,9 @@ import ctypes
 import json
 import logging
 import platform
+import re
 import shutil
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from jaxsal.io.files import atomic
 from jaxsal.models.assembled import Model
 
 _ABOUT = "about.json"
+_REMEDY = "restore that step, or move it away to use an earlier one"
 
 
 def step_folder(run: Path, step: int) -> Path:
@@ -41,14 +44,16 @@ def find_step(path: Path) -> Path:
     steps = saved_steps(run)
     require(steps, f"{path} holds no checkpoint")
     best = read_about(step_folder(run, steps[-1])).get("progress", {}).get("best_step")
-    return step_folder(run, steps[-1] if best is None else best)
+    return step_folder(run, best if best in steps else steps[-1])
 
 
 def read_about(step: Path) -> dict[str, Any]:
     try:
         about = json.loads((step / _ABOUT).read_text("utf-8"))
     except (OSError, ValueError) as error:
-        raise InputError(f"{step} is not a whole checkpoint: {first_line(error)}") from None
+        raise InputError(
+            f"{step} is not a whole checkpoint ({first_line(error)}); {_REMEDY}"
+        ) from None
     check_format(about, step)
     return about
 
@@ -59,11 +64,15 @@ def read_arrays(folder: Path) -> Weights:
 
     where = ocp.ArrayRestoreArgs(restore_type=np.ndarray)
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(restore_concurrent_gb=1)) as reader:
+        with _checkpointer() as reader:
             names = reader.metadata(folder.resolve()).item_metadata.tree
             arrays = reader.restore(folder.resolve(), restore_args=dict.fromkeys(names, where))
     except Exception as error:  # Orbax reports damage with many types, Exception among them.
-        raise InputError(f"{folder} is damaged: {first_line(error)[:200]}") from None
+        raise InputError(f"{folder} is damaged ({first_line(error)[:200]}); {_REMEDY}") from None
+    expected = read_about(folder.parent).get("checksums", {}).get(folder.name)
+    require(
+        expected in (None, _checksum(arrays)), f"{folder} is damaged (wrong checksum); {_REMEDY}"
+    )
     # One at a time, so that the weights are never in memory twice.
     placed = {name: jax.device_put(arrays.pop(name)).block_until_ready() for name in list(arrays)}
     # glibc would keep up to half as much again, in the heaps of Orbax's threads.
@@ -76,17 +85,43 @@ def save_step(
     step: Path, model: Model, about: Mapping[str, Any], optimizer: Weights | None = None
 ) -> None:
     """Write a step whole or not at all."""
-    import orbax.checkpoint as ocp
-
-    logging.getLogger("absl").setLevel(logging.ERROR)
-    with atomic(step.resolve()) as scratch, ocp.PyTreeCheckpointer() as writer:
+    checksums = {}
+    with atomic(step.resolve()) as scratch, _checkpointer() as writer:
         scratch.mkdir()
         for name, arrays in (("weights", get_weights(model)), ("optimizer", optimizer)):
             if arrays:
-                writer.save(scratch / name, jax.device_get(arrays))
-        (scratch / _ABOUT).write_text(json.dumps(describe(model) | dict(about), indent=1), "utf-8")
+                arrays = jax.device_get(arrays)
+                checksums[name] = _checksum(arrays)
+                try:
+                    writer.save(scratch / name, arrays)
+                except ValueError as error:  # How Orbax's store reports a full disk.
+                    reason = re.search(r"OS error \d+: \w+ ([\w ]+)", str(error))
+                    raise InputError(
+                        f"cannot write {step}: {reason[1] if reason else first_line(error)[:200]}; "
+                        "earlier checkpoints are whole"
+                    ) from None
+        content = describe(model) | dict(about) | {"checksums": checksums}
+        (scratch / _ABOUT).write_text(json.dumps(content, indent=1), "utf-8")
 
 
 def keep_only(run: Path, *steps: int | None) -> None:
     for step in set(saved_steps(run)) - set(steps):
         shutil.rmtree(step_folder(run, step))
+
+
+def _checkpointer() -> Any:
+    """One that waits for no other process: each reads for itself, and one writes."""
+    import orbax.checkpoint as ocp
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    own = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(own, {own}, f"process{own}")
+    handler = ocp.PyTreeCheckpointHandler(restore_concurrent_gb=1, multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _checksum(arrays: Weights) -> int:
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(np.ascontiguousarray(arrays[name]).ravel().view(np.uint8).data, total)
+    return total

@@ -4,18 +4,40 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
 from jaxsal.errors import require
 from jaxsal.io.files import digest
-from jaxsal.models.assembled import FusionModel, MDSModel, Model
-from jaxsal.settings import FusionSettings, MDSSettings, MergeSettings, parse
+from jaxsal.models.assembled import (
+    FusionModel,
+    MDSModel,
+    Model,
+    MSIModel,
+    ReadoutModel,
+    SalGANModel,
+)
+from jaxsal.settings import (
+    FusionSettings,
+    MDSSettings,
+    MergeSettings,
+    ReadoutSettings,
+    VGGSettings,
+    parse,
+)
 
 FORMAT = 1
 Weights = dict[str, Any]
+
+_KINDS: dict[str, tuple[Any, Any]] = {
+    "fusion": (FusionModel, FusionSettings),
+    "mds": (MDSModel, MDSSettings),
+    "readout": (ReadoutModel, ReadoutSettings),
+    "msi_net": (MSIModel, VGGSettings),
+    "salgan": (SalGANModel, VGGSettings),
+}
 
 
 def variables(module: nnx.Module) -> dict[str, nnx.Variable]:
@@ -36,7 +58,8 @@ def set_weights(module: nnx.Module, weights: Mapping[str, Any]) -> None:
     for name, variable in targets.items():
         value, shape = weights[name], variable.get_value().shape
         require(value.shape == shape, f"{name} has shape {value.shape}, not {shape}")
-        variable.set_value(jnp.asarray(value, jnp.float32))
+        # Converted on the host, where no shape costs a compile.
+        variable.set_value(jax.device_put(value.astype(np.float32, copy=False)))
 
 
 def weights_digest(module: nnx.Module) -> str:
@@ -48,11 +71,13 @@ def weights_digest(module: nnx.Module) -> str:
 def describe(model: Model) -> dict[str, Any]:
     """All that `build` needs to make the model again."""
     merge = model.merge_settings if isinstance(model, MDSModel) else None
+    base = model.base if isinstance(model, FusionModel) else None
     return {
         "format": FORMAT,
-        "kind": "mds" if isinstance(model, MDSModel) else "fusion",
+        "kind": next(kind for kind, (made, _) in _KINDS.items() if isinstance(model, made)),
         "settings": dataclasses.asdict(model.settings),
         "merge": merge and dataclasses.asdict(merge),
+        "base": base and describe(base),
     }
 
 
@@ -64,13 +89,15 @@ def check_format(description: Mapping[str, Any], source: object) -> None:
 def build(description: Mapping[str, Any], dtype: DTypeLike) -> Model:
     """The model in evaluation mode, with shapes in place of weights."""
 
-    def make() -> Model:
-        rngs, settings, merge = nnx.Rngs(0), description["settings"], description["merge"]
-        if description["kind"] == "fusion":
-            return FusionModel(parse(FusionSettings, settings), dtype=dtype, rngs=rngs)
-        merge = merge and parse(MergeSettings, merge)
-        return MDSModel(parse(MDSSettings, settings), merge, dtype=dtype, rngs=rngs)
+    def make(about: Mapping[str, Any]) -> Model:
+        require(about["kind"] in _KINDS, f"this jaxsal has no model of the kind {about['kind']}")
+        made, kind = _KINDS[about["kind"]]
+        parts: dict[str, Any] = (
+            {"merge": parse(MergeSettings, about["merge"])} if about["merge"] else {}
+        )
+        parts |= {"base": make(about["base"])} if about.get("base") else {}
+        return made(parse(kind, about["settings"]), **parts, dtype=dtype, rngs=nnx.Rngs(0))
 
-    model = nnx.eval_shape(make)
+    model = nnx.eval_shape(lambda: make(description))
     model.eval()
     return model

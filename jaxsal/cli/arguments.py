@@ -2,16 +2,22 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-FORMATS = {"npy": ".npy", "png": ".png", "overlay": ".overlay.jpg"}
-_MODEL = "mds-small, gbvs, bms, a run's folder or an exported file"
+FORMATS = {"npy": ".npy", "png": ".png", "overlay": ".overlay.jpg", "viewer": ".viewer.html"}
+_MODEL = "lite, best, fusion, mds-small, gbvs, bms, uhm, a checkpoint, or FILE.py:FUNCTION"
+_PROTOCOLS = ("default", "mit", "mds", "salient360-2017", "salient360-2018")
+_SPLITS = ("train", "val", "test", "all")
 _OVERRIDE = "--config."
+_MOST_TILES = (90, 180)
+
+Parser = argparse.ArgumentParser
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(Parser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}\n")
 
@@ -19,71 +25,277 @@ class _Parser(argparse.ArgumentParser):
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="jaxsal", description="Where people look, in flat and 360° images.")
     commands = parser.add_subparsers(dest="command", required=True)
-
-    def command(name: str, summary: str, module: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.set_defaults(module=module)
-        return added
-
-    predict = command("predict", "Write a saliency map for each image.", "predict")
-    predict.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders")
-    predict.add_argument("--out", type=Path, required=True, metavar="DIR")
-    predict.add_argument("--model", help=f"{_MODEL} (default: mds-small)")
-    predict.add_argument("--save", type=_formats, default=list(FORMATS), metavar=",".join(FORMATS))
-    predict.add_argument("--sphere-width", type=_positive(int), metavar="PX", help="default: 2048")
-
-    train = command("train", "Train a model, or resume its run.", "train")
-    train.epilog = "Change any setting with --config.KEY=VALUE, as in --config.data.root=DIR."
-    train.add_argument("--config", required=True, metavar="FILE[:VARIANT]")
-    train.add_argument("--workdir", type=Path, metavar="DIR", help="default: under runs/")
-    train.add_argument("--stop-after", type=_positive(int), metavar="STEPS", help="save and stop")
-
-    evaluate = command("eval", "Score a model, or saved maps, on a data set.", "evaluate")
-    source = evaluate.add_mutually_exclusive_group(required=True)
-    source.add_argument("--ckpt", type=Path, metavar="DIR", help="a run's folder or one step in it")
-    source.add_argument("--model", metavar="NAME", help=_MODEL)
-    source.add_argument("--predictions", type=Path, metavar="DIR", help="maps named as the images")
-    evaluate.add_argument("--data", type=Path, metavar="DIR", help="default: the run's own data")
-    evaluate.add_argument("--split", choices=("train", "val", "test", "all"), help="default: val")
-    evaluate.add_argument(
-        "--sigma", type=_positive(float), metavar="PX_OR_DEG", help="blurs fixations into maps"
-    )
-    evaluate.add_argument("--out", type=Path, metavar="DIR", help="default: under out/")
-    for each in (predict, evaluate):
-        each.add_argument("--projection", choices=("auto", "flat", "sphere"), default="auto")
-
-    convert = command("convert", "Make a checkpoint of a paper's published weights.", "convert")
-    convert.add_argument("kind", choices=("mds-vitnet",))
-    convert.add_argument("files", nargs=2, type=Path, metavar="FILE", help="both .pth files")
-    convert.add_argument("--out", type=Path, required=True, metavar="DIR")
-
-    export = command("export", "Write a run's best step as one small float16 file.", "export")
-    export.add_argument("run", type=Path, metavar="DIR")
-    export.add_argument("--out", type=Path, required=True, metavar="FILE")
+    for name, module, add_flags in (
+        ("predict", "predict", _predict),
+        ("views", "views", _views),
+        ("tiles", "tiles", _tiles),
+        ("train", "train", _train),
+        ("eval", "evaluate", _evaluate),
+        ("compare", "compare", _compare),
+        ("convert", "convert", _convert),
+        ("export", "export", _export),
+        ("uhm-bases", "uhm_bases", _uhm_bases),
+    ):
+        summary = add_flags.__doc__
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(module=module)
+        add_flags(command)
 
     words, overrides, rest = iter(argv), {}, []
     for word in words:
-        if word.startswith(_OVERRIDE) and argv[0] == "train":
+        if word.startswith(_OVERRIDE) and argv[0] in ("train", "compare"):
             key, equals, value = word.removeprefix(_OVERRIDE).partition("=")
             overrides[key] = value if equals else next(words, "--")
             if not equals and overrides[key].startswith("--"):
-                train.error(f"{word} needs a value, as in {word}=VALUE")
+                parser.error(f"{word} needs a value, as in {word}=VALUE")
         else:
             rest.append(word)
     return parser.parse_args(rest, argparse.Namespace(overrides=overrides))
+
+
+def _predict(command: Parser) -> None:
+    """Write a saliency map for each image or video."""
+    _mapping_flags(command, "images, videos or folders")
+    command.add_argument(
+        "--save",
+        type=_formats,
+        default=list(FORMATS)[:3],
+        metavar=",".join(FORMATS),
+        help="default: all but viewer",
+    )
+    command.add_argument(
+        "--sphere-width", type=_number(int, 2, 32768), metavar="PX", help="default: 2048"
+    )
+    _view_flags(command)
+    _video_flags(command)
+
+
+def _views(command: Parser) -> None:
+    """Find the viewports of a panorama that hold the most attention."""
+    _mapping_flags(command, "panoramas, folders of them, or .npy maps", projection="sphere")
+    _view_flags(command)
+
+
+def _tiles(command: Parser) -> None:
+    """Give each tile of an image or video its attention, bitrate and QP offset."""
+    _mapping_flags(command, "images, videos, folders, or .npy maps")
+    add = command.add_argument
+    add("--grid", type=_grid, default=(4, 8), metavar="ROWSxCOLUMNS", help="default: 4x8")
+    add(
+        "--bitrate",
+        type=_number(float),
+        default=10_000.0,
+        metavar="KBPS",
+        help="of all tiles; default: 10000",
+    )
+    add(
+        "--floor",
+        type=_number(float, 0),
+        metavar="KBPS",
+        help="of each tile; default: a quarter of an even split",
+    )
+    add(
+        "--qp-strength",
+        type=_number(float, 0),
+        default=3.0,
+        metavar="QP",
+        help="for each halving of a share; default: 3",
+    )
+    add(
+        "--qp-limit",
+        type=_number(int, 0, 51),
+        default=12,
+        metavar="QP",
+        help="the largest offset; default: 12",
+    )
+    add("--segment", type=_number(float, 0.01), default=2.0, metavar="SECONDS", help="default: 2")
+    _view_flags(command, counted=False)
+    _video_flags(command)
+
+
+def _train(command: Parser) -> None:
+    """Train a model, or resume its run."""
+    command.epilog = "Change any setting with --config.KEY=VALUE, as in --config.data.root=DIR."
+    add = command.add_argument
+    add("--config", required=True, metavar="FILE_OR_NAME[:VARIANT]")
+    add("--workdir", type=Path, metavar="DIR", help="default: under runs/")
+    add("--stop-after", type=_number(int), metavar="STEPS", help="save and stop")
+    add("--distributed", action="store_true", help="join the other tasks of a Slurm or MPI job")
+    add("--coordinator", metavar="HOST:PORT", help="of process 0, to join processes by hand")
+    add("--processes", type=_number(int), metavar="N", help="with --coordinator")
+    add("--process", type=_number(int, 0), metavar="INDEX", help="with --coordinator")
+
+
+def _evaluate(command: Parser) -> None:
+    """Score models or saved maps on a data set. Name several to compare them."""
+    add = command.add_argument
+    for flag, kind, metavar, text in (
+        ("ckpt", Path, "DIR", "a run's folder or one step in it"),
+        ("model", str, "NAME", _MODEL),
+        ("predictions", Path, "DIR", "maps named as the images"),
+    ):
+        add(
+            f"--{flag}",
+            dest="sources",
+            action="extend",
+            nargs="+",
+            type=_tagged(flag, kind),
+            metavar=metavar,
+            help=text,
+        )
+    add("--data", type=Path, metavar="DIR", help="default: the run's own data")
+    add("--split", choices=_SPLITS, help="default: val")
+    add("--sigma", type=_number(float), metavar="PX_OR_DEG", help="blurs fixations into maps")
+    add("--protocol", choices=_PROTOCOLS, default="default")
+    add("--emd", action="store_true", help="add the earth mover's distance")
+    add("--out", type=Path, metavar="DIR", help="default: under out/")
+    _model_flags(command)
+
+
+def _compare(command: Parser) -> None:
+    """Train and score the fusion paper's table: base models by fusion methods."""
+    command.epilog = "Change any training setting with --config.KEY=VALUE."
+    add = command.add_argument
+    add("--data", type=Path, required=True, metavar="DIR")
+    add(
+        "--bases",
+        nargs="+",
+        default=["gbvs", "bms", "uhm", "lite"],
+        metavar="MODEL",
+        help="default: gbvs bms uhm lite",
+    )
+    add(
+        "--config",
+        default="fusion",
+        metavar="FILE_OR_NAME[:VARIANT]",
+        help="default: fusion; fusion:paper is as published",
+    )
+    add("--split", choices=("val", "test"), help="default: test, where there is one")
+    add("--protocol", choices=_PROTOCOLS, help="default: the paper's on Salient360!")
+    add("--out", type=Path, required=True, metavar="DIR")
+
+
+def _convert(command: Parser) -> None:
+    """Make a checkpoint of a paper's published weights."""
+    command.add_argument("kind", choices=("mds-vitnet", "msi-net", "salgan"))
+    command.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="both .pth files, the frozen .pb, or the generator's .npz",
+    )
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+
+
+def _export(command: Parser) -> None:
+    """Write a run's best step as one small float16 file."""
+    command.add_argument("run", type=Path, metavar="DIR")
+    command.add_argument("--out", type=Path, required=True, metavar="FILE")
+
+
+def _uhm_bases(command: Parser) -> None:
+    """Learn UHM's bases from photographs."""
+    command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders")
+    command.add_argument("--out", type=Path, required=True, metavar="FILE.npz")
+
+
+def _mapping_flags(command: Parser, inputs: str, projection: str = "auto") -> None:
+    command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=inputs)
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    source = command.add_mutually_exclusive_group()
+    source.add_argument("--model", help=f"{_MODEL} (default: lite)")
+    source.add_argument(
+        "--map", type=Path, metavar="FILE_OR_DIR", help="your own, in place of a model"
+    )
+    command.set_defaults(sphere_width=None)
+    _model_flags(command, projection)
+
+
+def _model_flags(command: Parser, projection: str = "auto") -> None:
+    if projection == "auto":
+        command.add_argument("--projection", choices=("auto", "flat", "sphere"))
+    command.set_defaults(projection=projection)
+    command.add_argument("--target", choices=("gaze", "head"), help="on the sphere; default: gaze")
+    command.add_argument(
+        "--base", metavar="FILE.py:FUNCTION", help="that a fusion run was trained over"
+    )
+
+
+def _view_flags(command: Parser, *, counted: bool = True) -> None:
+    command.add_argument(
+        "--fov",
+        type=_fov,
+        default=(90.0, 90.0),
+        metavar="DEG[xDEG]",
+        help="of a viewport, across and up; default: 90x90",
+    )
+    if counted:
+        command.add_argument(
+            "--count",
+            type=_number(int, 1, 100),
+            default=3,
+            metavar="N",
+            help="of best views; default: 3",
+        )
+
+
+def _video_flags(command: Parser) -> None:
+    command.add_argument(
+        "--rate",
+        type=_number(float),
+        default=1.0,
+        metavar="FPS",
+        help="frames of a video that the model sees; default: 1",
+    )
+    command.add_argument(
+        "--smoothing",
+        type=_number(float, 0),
+        default=1.0,
+        metavar="SECONDS",
+        help="time constant of a video's maps; default: 1",
+    )
+
+
+def _tagged(flag: str, kind: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
+    return lambda text: (flag, kind(text))
 
 
 def _formats(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
     if not set(names) <= set(FORMATS):
         raise argparse.ArgumentTypeError(f"choose from {', '.join(FORMATS)}, not {text!r}")
-    return names
+    return list(dict.fromkeys(names))
 
 
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not 0 < kind(text) < math.inf:
-            raise argparse.ArgumentTypeError(f"must be above 0, not {text}")
-        return kind(text)
+def _grid(text: str) -> tuple[int, ...]:
+    parts = re.fullmatch(r"(\d+)[x×](\d+)", text.lower())
+    if not parts:
+        raise argparse.ArgumentTypeError(f"write ROWSxCOLUMNS, as in 4x8, not {text!r}")
+    return tuple(
+        _number(int, 1, most)(n) for n, most in zip(parts.groups(), _MOST_TILES, strict=True)
+    )
+
+
+def _fov(text: str) -> tuple[float, float]:
+    parts = re.fullmatch(r"(\d+(?:\.\d*)?)(?:[x×](\d+(?:\.\d*)?))?", text.lower())
+    if not parts:
+        raise argparse.ArgumentTypeError(f"write degrees, as in 90 or 100x90, not {text!r}")
+    across, up = (_number(float, 5, 175)(angle or parts[1]) for angle in parts.groups())
+    return across, up
+
+
+def _number(kind: Any, least: float | None = None, most: float = math.inf) -> Callable[[str], Any]:
+    """Positive, unless `least` says what the lowest is."""
+
+    def number(text: str) -> Any:
+        value = kind(text)
+        if not (
+            (value > 0 if least is None else value >= least) and value <= most and value < math.inf
+        ):
+            bounds = "above 0" if least is None else f"at least {least}"
+            bounds += f" and at most {most}" if most < math.inf else ""
+            raise argparse.ArgumentTypeError(f"must be {bounds}, not {text}")
+        return value
 
     return number

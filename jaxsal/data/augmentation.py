@@ -3,14 +3,33 @@
 Each takes one RGB image in [0, 1]; use `jax.vmap` for a batch.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsal.image import luminance
+from jaxsal.image import luminance, to_float
+from jaxsal.models.layers import fold_keys
+from jaxsal.settings import ImageTrainSettings
 
 Image = Float[Array, "h w 3"]
 Map = Float[Array, "h w"]
+
+
+def augment_batch(
+    batch: dict[str, Array], keys: Array | None, train: ImageTrainSettings
+) -> dict[str, Array]:
+    """A batch's "image" and "truth" as floats, changed as `train` asks if there are `keys`."""
+    if "image" not in batch:
+        return batch
+    image, truth = to_float(batch["image"]), batch["truth"].astype(jnp.float32)
+    if keys is not None and train.zoom:
+        zoomed: Any = jax.vmap(zoom, (0, 0, 0, None))
+        image, truth = zoomed(fold_keys(keys, 0), image, truth, train.zoom)
+    if keys is not None and train.augment:
+        image, truth = jax.vmap(augment)(keys, image, truth)
+    return {"image": image, "truth": truth}
 
 
 def augment(key: Array, image: Image, truth: Map) -> tuple[Image, Map]:
@@ -27,9 +46,11 @@ def augment(key: Array, image: Image, truth: Map) -> tuple[Image, Map]:
 def zoom(key: Array, image: Image, truth: Map, most: float) -> tuple[Image, Map]:
     """Enlarge a random part by up to 1 + `most` along each axis. The paper does not do this."""
     growth, place = jax.random.uniform(key, (2, 2))
-    scale, shift = 1 + most * growth, -most * growth * place * jnp.array(truth.shape)
+    scale, shift = 1 + most * growth, -most * growth * place
     image, truth = (
-        jax.image.scale_and_translate(x, x.shape, (0, 1), scale, shift, "linear")
+        jax.image.scale_and_translate(
+            x, x.shape, (0, 1), scale, shift * jnp.array(x.shape[:2]), "linear"
+        )
         for x in (image, truth)
     )
     return image, truth

@@ -1,66 +1,43 @@
 """The folder data set: `<root>/<split>/images/` with `maps/`, `fixations.csv` or both."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatch
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
 
 import numpy as np
 
-from jaxsal.data.example import Example
-from jaxsal.data.synthetic import sample_folder
+from jaxsal.data.example import Example, onto_panorama, within
 from jaxsal.errors import require
 from jaxsal.io.files import by_stem, digest, files_in, find, visible
-from jaxsal.io.fixations import read_fixations
-from jaxsal.io.images import IMAGE_SUFFIXES, MAP_SUFFIXES, image_shape, is_panorama
-from jaxsal.settings import DataSettings, Projection
+from jaxsal.io.fixations import Fixations, read_fixations
+from jaxsal.io.images import IMAGE_SUFFIXES, MAP_SUFFIXES, Shape, image_shape, is_panorama, map_stem
+from jaxsal.settings import Projection
 from jaxsal.sphere import lonlat_to_erp
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
-_ONE_IN = 5
+ONE_IN = 5
+# The field's usual blurs: a share of a flat image's longer side, and degrees on the sphere.
+_USUAL_SHARE, _USUAL_DEGREES = 0.027, 3.34
 
 
-class Split(NamedTuple):
-    """The usable examples, and the names of images that have no truth."""
+def read_set(
+    root: Path, split: str, projection: Projection | None, sigma: float | None
+) -> Iterator[Example]:
+    """Without a `projection`, the table's columns or the images' shapes decide.
 
-    examples: list[Example]
-    skipped: list[str]
-
-
-def read_split(data: DataSettings, split: str, projection: Projection | None = None) -> Split:
-    """One split, or "all", of a data set or of a folder of data sets.
-
-    Without a root this is the built-in sample. `projection` is what the caller needs; without
-    it, the table's columns or the images' shapes decide.
+    A `sigma` of None stands for the usual blur, and 0 for none.
     """
-    root = Path(data.root) if data.root else sample_folder(projection or "flat")
-    sets = [root] if _is_set(root) else [p for p in visible(root) if p.is_dir() and _is_set(p)]
-    require(sets, f"{root} is not a data set: it has neither images/ nor train/images/")
-    examples = []
-    for folder in sets:
-        # The root may be a set's split folder, whose parent then has the name.
-        sigma = data.sigmas.get(folder.name) or data.sigmas.get(folder.parent.name, data.sigma)
-        prefix = "" if folder == root else f"{folder.name}/"
-        for part in _split_folders(folder, split):
-            inner = f"{part.name}/" if split == "all" and part != folder else ""
-            examples += [
-                example
-                for example in _read_folder(part, prefix + inner, sigma, projection)
-                if (part != folder or _in_split(example, folder, split))
-                and not any(fnmatch(example.name, pattern) for pattern in data.exclude)
-            ]
-    usable = [example for example in examples if example.map or len(example.fixations)]
-    hint = "" if has_splits(root) else f" (without split folders, one name in {_ONE_IN} is for val)"
-    require(usable, f"{root} has no labelled image in its {split} split{hint}")
-    require(len({e.projection for e in usable}) == 1, f"{root} mixes flat and 360° data sets")
-    return Split(usable, [e.name for e in examples if not (e.map or len(e.fixations))])
+    for part in _split_folders(root, split):
+        prefix = f"{part.name}/" if split == "all" and part != root else ""
+        for example in _read_folder(part, prefix, sigma, projection):
+            if part != root or _in_split(example, root, split):
+                yield example
 
 
 def has_splits(root: Path) -> bool:
     return find(root, "images") is None
 
 
-def _is_set(folder: Path) -> bool:
+def is_set(folder: Path) -> bool:
     names = {"images"}.union(*SPLITS.values())
     return any(path.name.lower() in names for path in visible(folder))
 
@@ -78,23 +55,24 @@ def _in_split(example: Example, root: Path, split: str) -> bool:
     """Split by a hash of the name, so that adding images moves none."""
     if split == "all" or (root.name.lower() in SPLITS[split] and split != "train"):
         return True
-    return split == ("train" if int(digest(example.image.stem.lower()), 16) % _ONE_IN else "val")
+    return split == ("train" if int(digest(example.image.stem.lower()), 16) % ONE_IN else "val")
 
 
 def _read_folder(
-    folder: Path, prefix: str, sigma: float, projection: Projection | None
-) -> Iterable[Example]:
+    folder: Path, prefix: str, sigma: float | None, projection: Projection | None
+) -> Iterator[Example]:
     image_folder = find(folder, "images") or folder / "images"
     images = by_stem(files_in(image_folder, IMAGE_SUFFIXES))
     require(images, f"{image_folder} holds no images")
     map_folder, table = find(folder, "maps"), find(folder, "fixations.csv")
     require(map_folder or table, f"{folder} has neither maps/ nor fixations.csv")
-    maps = by_stem(files_in(map_folder, MAP_SUFFIXES)) if map_folder else {}
+    maps = by_stem(files_in(map_folder, MAP_SUFFIXES), map_stem) if map_folder else {}
     for stem, path in maps.items():
         require(stem in images, f"the map {path} has no image in {image_folder}")
     shapes = {stem: image_shape(path) for stem, path in images.items()}
 
-    in_degrees, points = _read_points(table, images) if table else (False, {})
+    gaze = _read_gaze(table, shapes) if table else Fixations("flat", {}, False)
+    in_degrees = gaze.projection == "sphere"
     require(not in_degrees or projection != "flat", f"{folder} holds 360° data, not flat images")
     if projection is None:
         is_sphere = in_degrees or (not table and all(map(is_panorama, shapes.values())))
@@ -107,31 +85,43 @@ def _read_folder(
             projection == "flat" or is_panorama(shape),
             f"{image} is {width}×{height}; an equirectangular panorama is twice as wide as high",
         )
-        x, y = points.get(stem, np.empty((0, 2))).T
-        if in_degrees:
-            x, y = lonlat_to_erp(x, y, shape)
-            x, y = x % width, np.minimum(y, height - 1e-6)
-        inside = np.column_stack([x, y])[(x >= 0) & (x < width) & (y >= 0) & (y < height)]
+        rows = gaze.rows.get(stem, np.empty((0, 3)))
+        points = (
+            onto_panorama(*lonlat_to_erp(rows[:, 0], rows[:, 1], shape), shape)
+            if in_degrees
+            else rows[:, :2]
+        )
+        found = within(points, shape, rows[:, 2].astype(np.int32) if gaze.has_observers else None)
         # Eye trackers do record glances past the edge, but not mostly.
         require(
-            2 * len(inside) >= len(x) or len(x) < 10,
-            f"most fixations on {image} lie outside its {width}×{height} pixels",
+            2 * found["dropped"] <= len(points) or len(points) < 10,
+            f"most fixations on {image} lie outside its {width}×{height} pixels, "
+            "counted from its top-left corner",
         )
         require(
-            stem in maps or sigma or not len(inside),
+            stem in maps or sigma != 0 or not len(found["fixations"]),
             f"{image} has fixations but no map: give the blur, in "
             f"{'degrees' if projection == 'sphere' else 'pixels'}, as --sigma or config.data.sigma",
         )
-        yield Example(prefix + image.stem, projection, image, shape, maps.get(stem), inside, sigma)
+        usual = _USUAL_DEGREES if projection == "sphere" else _USUAL_SHARE * max(shape)
+        blur = usual if sigma is None else sigma
+        yield Example(
+            prefix + image.stem, projection, image, shape, maps.get(stem), sigma=blur, **found
+        )
 
 
-def _read_points(table: Path, images: dict[str, Path]) -> tuple[bool, dict[str, np.ndarray]]:
-    """The table's points by image stem. It may name an image with or without folder and suffix."""
-    fixations = read_fixations(table)
-    points: dict[str, np.ndarray] = {}
-    for name, found in fixations.points.items():
+def _read_gaze(table: Path, shapes: dict[str, Shape]) -> Fixations:
+    """The table by image stem. It may name an image with or without folder and suffix."""
+    gaze, rows = read_fixations(table), dict[str, np.ndarray]()
+    for name, found in gaze.rows.items():
         written = PureWindowsPath(name.lower())
         stem = written.stem if written.suffix in IMAGE_SUFFIXES else written.name
-        require(stem in images, f"{table} names {name!r}, which is not among the images")
-        points[stem] = np.vstack([points.get(stem, found[:0]), found])
-    return fixations.projection == "sphere", points
+        require(stem in shapes, f"{table} names {name!r}, which is not among the images")
+        rows[stem] = np.vstack([rows.get(stem, found[:0]), found])
+    if gaze.projection == "flat" and sum(map(len, rows.values())) >= 20:
+        reach = max(found[:, :2].max() for found in rows.values())
+        require(
+            not (30 < reach <= 105 and min(min(shapes[stem]) for stem in rows) > 3 * reach),
+            f"{table}: x and y look like percentages of the image; they must be in pixels",
+        )
+    return gaze._replace(rows=rows)

@@ -1,8 +1,6 @@
 """Training examples, prepared once and kept on disk."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -10,11 +8,12 @@ import jax
 import numpy as np
 import PIL
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
 from jaxsal.data.example import Example
 from jaxsal.io.files import atomic, cache_folder, digest
+from jaxsal.threads import in_threads
 
 Arrays = dict[str, np.ndarray]
 
@@ -34,16 +33,19 @@ class Prepared:
         missing = {p: e for p, e in zip(self.paths, examples, strict=True) if not _is_whole(p)}
 
         def write(path: Path) -> None:
-            arrays = {key: np.ascontiguousarray(a) for key, a in prepare(missing[path]).items()}
-            with atomic(path) as scratch:
-                save_file(arrays, scratch)
+            if not _is_whole(path):
+                arrays = {key: np.ascontiguousarray(a) for key, a in prepare(missing[path]).items()}
+                with atomic(path) as scratch:
+                    scratch.write_bytes(save(arrays))
 
-        if missing:
-            first, *rest = missing
-            write(first)  # Alone, so that its functions are compiled once.
-            with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-                progress = tqdm(pool.map(write, rest), "preparing", len(rest), False, disable=None)
-                list(progress)
+        # Processes that share a cache start at different places, and find the rest done.
+        paths, first = list(missing), len(missing) * jax.process_index() // jax.process_count()
+        done = in_threads(write, paths[first:] + paths[:first])
+        list(tqdm(done, "preparing", len(paths), False, disable=None))
+
+    def __iadd__(self, other: "Prepared") -> "Prepared":
+        self.paths += other.paths
+        return self
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -10,7 +10,7 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 
-from jaxsal.io.files import atomic, cache_folder, digest
+from jaxsal.io.files import cache_folder, digest, make_once
 from jaxsal.io.pictures import write_map
 from jaxsal.settings import Projection
 
@@ -22,16 +22,12 @@ _FIXATIONS = 100
 
 def sample_folder(projection: Projection) -> Path:
     """The sample as a folder data set, rendered into the cache on first use."""
-    root = cache_folder() / f"sample-{digest(Path(__file__))[:8]}" / projection
-    if not root.exists():
-        try:
-            with atomic(root) as scratch:
-                for seed, (split, size) in enumerate(_SIZES.items()):
-                    _write_split(scratch / split, projection, size, np.random.default_rng(seed))
-        except OSError:
-            if not root.exists():  # Otherwise another process was first, with the same scenes.
-                raise
-    return root
+
+    def write(root: Path) -> None:
+        for seed, (split, size) in enumerate(_SIZES.items()):
+            _write_split(root / split, projection, size, np.random.default_rng(seed))
+
+    return make_once(cache_folder() / f"sample-{digest(Path(__file__))[:8]}" / projection, write)
 
 
 def render(projection: Projection, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

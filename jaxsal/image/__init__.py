@@ -1,7 +1,8 @@
 """Flat image operations in pure JAX: channels last, any leading batch axes."""
 
 from jaxsal.image.color import luminance, rgb_to_lab, to_float
-from jaxsal.image.convolution import direct_conv, upsampled_conv
+from jaxsal.image.convolution import dilated_conv, direct_conv, upsampled_conv
+from jaxsal.image.depthwise import depthwise_conv
 from jaxsal.image.morphology import dilate, median3, reconstruct
 from jaxsal.image.resizing import blur, resize, resize_map
 from jaxsal.image.scaling import to_unit_range, to_unit_sum
@@ -9,7 +10,9 @@ from jaxsal.image.tiled import tiled_conv
 
 __all__ = [
     "blur",
+    "depthwise_conv",
     "dilate",
+    "dilated_conv",
     "direct_conv",
     "luminance",
     "median3",

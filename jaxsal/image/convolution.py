@@ -9,6 +9,8 @@ from einops import rearrange
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxsal.hardware import on_cpu
+
 Padding = Literal["SAME", "VALID"]
 _Pads = tuple[tuple[int, int], ...]
 
@@ -23,7 +25,7 @@ def direct_conv(
     """XLA's own convolution, in the images' precision."""
     if isinstance(padding, str):
         padding = lax.padtype_to_pads(images.shape[1:3], kernel.shape[:2], (stride,) * 2, padding)
-    convolve = _conv_on_cpu if jax.default_backend() == "cpu" else _conv
+    convolve = _conv_on_cpu if on_cpu() else _conv
     return convolve(images, kernel.astype(images.dtype), tuple(padding), stride)
 
 
@@ -39,6 +41,24 @@ def upsampled_conv(
     phases = rearrange(phases, "n h w (a b o) -> a b n h w o", a=2, b=2)
     aligned = [phases[a, b, :, a : a + height, b : b + width] for a, b in np.ndindex(2, 2)]
     return rearrange(aligned, "(a b) n h w o -> n (h a) (w b) o", a=2)
+
+
+def dilated_conv(
+    images: Float[Array, "n h w c"], kernel: Float[Array, "k k c o"], dilation: int
+) -> Float[Array, "n h w o"]:
+    """A "SAME" convolution whose taps lie `dilation` apart, as a matrix product a tap.
+
+    No product is spent on the padding, which is much of what a wide kernel sees.
+    """
+    height, width = images.shape[1:3]
+    total = jnp.zeros((*images.shape[:3], kernel.shape[3]), images.dtype)
+    for tap in np.ndindex(kernel.shape[:2]):
+        y, x = (dilation * (index - len(kernel) // 2) for index in tap)
+        if abs(y) < height and abs(x) < width:
+            seen = images[:, max(y, 0) : height + min(y, 0), max(x, 0) : width + min(x, 0)]
+            pads = [(0, 0), (max(-y, 0), max(y, 0)), (max(-x, 0), max(x, 0)), (0, 0)]
+            total += jnp.pad(seen @ kernel[tap].astype(images.dtype), pads)
+    return total
 
 
 def _conv(images: Array, kernel: Array, pads: _Pads, stride: int) -> Array:
@@ -77,12 +97,9 @@ def _window(
             pads, tap, shape[1:3], images.shape[1:3], strict=True
         )
     ]
-    if stride > 1:
-        return lax.pad(images, jnp.zeros((), images.dtype), [(0, 0, 0), *ends, (0, 0, 0)])[
-            :, ::stride, ::stride
-        ]
     # Columns and channels as one axis, which vectorises however few the channels.
     channels = images.shape[3]
     rows = images.reshape(*images.shape[:2], -1)
     config = [(0, 0, 0), ends[0], (channels * ends[1][0], channels * ends[1][1], 0)]
-    return lax.pad(rows, jnp.zeros((), images.dtype), config).reshape(*shape[:3], channels)
+    seen = lax.pad(rows, jnp.zeros((), images.dtype), config)
+    return seen.reshape(*seen.shape[:2], -1, channels)[:, ::stride, ::stride]

@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array, lax
 from scipy.sparse import csr_array, eye_array
 
-Edge = Literal["drop", "replicate", "mirror", "reflect", "wrap", "extrapolate"]
-Method = Literal["linear", "cubic", "area"]
+Edge = Literal["drop", "zero", "replicate", "mirror", "reflect", "wrap", "extrapolate"]
+Method = Literal["linear", "cubic", "bicubic", "area"]
 
 # A dense product does about this many multiplications in the time of one gathered tap.
 _DENSE_ADVANTAGE = 48
@@ -29,13 +29,13 @@ def filter_matrix(
     """The matrix whose row i weights input j by `kernel(j - centres[i])`, scaled to sum 1.
 
     Outside the input, "mirror" repeats the edge sample and "reflect" does not; "extrapolate"
-    continues the slope at the edge.
+    continues the slope at the edge. "drop" leaves those taps out of the sum, and "zero" does not.
     """
     index = np.ceil(centres - radius).astype(int)[:, None] + np.arange(int(2 * radius) + 1)
     weight = kernel(index - centres[:, None])
-    nearest = index.clip(0, size - 1)
+    nearest, whole = index.clip(0, size - 1), weight.sum(axis=1, keepdims=True)
     match edge:
-        case "drop":
+        case "drop" | "zero":
             index, weight = nearest, weight * (index == nearest)
         case "replicate":
             index = nearest
@@ -48,27 +48,36 @@ def filter_matrix(
             slope = weight * np.abs(index - nearest)
             inner = (nearest - np.sign(index - nearest)).clip(0, size - 1)
             index, weight = np.hstack([nearest, inner]), np.hstack([weight + slope, -slope])
-    weight = weight / weight.sum(axis=1, keepdims=True)
+    weight = weight / (whole if edge == "zero" else weight.sum(axis=1, keepdims=True))
     rows = np.indices(index.shape)[0]
     matrix = csr_array((weight.ravel(), (rows.ravel(), index.ravel())), (len(centres), size))
     matrix.eliminate_zeros()
     return matrix
 
 
-def resize_matrix(size: int, new_size: int, method: Method, antialias: bool = True) -> csr_array:
-    """Resizing as Pillow ("linear"), MATLAB ("cubic") or OpenCV ("area") do it."""
-    centres, step = _pixel_centres(size, new_size), size / new_size
+def resize_matrix(
+    size: int, new_size: int, method: Method, antialias: bool = True, step: float | None = None
+) -> csr_array:
+    """Resizing as Pillow ("linear"), MATLAB ("cubic") or OpenCV ("bicubic", "area") do it.
+
+    `step` is the distance between new pixels, if they are not to span the input exactly.
+    """
+    step = step or size / new_size
+    centres = _pixel_centres(new_size, step)
     width = max(step, 1) if antialias else 1
     match method:
         case "linear":
             return filter_matrix(size, centres, width, lambda d: _tent(d / width), "drop")
         case "cubic":
             return filter_matrix(size, centres, 2 * width, lambda d: _keys(d / width), "mirror")
+        case "bicubic":
+            sharper = lambda d: _keys(d / width, -0.75)  # noqa: E731
+            return filter_matrix(size, centres, 2 * width, sharper, "replicate")
         case "area":
             reach = (step + 1) / 2
             overlap = lambda d: (reach - np.abs(d)).clip(0, min(step, 1))  # noqa: E731
             return filter_matrix(size, centres, reach, overlap, "drop")
-    raise ValueError(f"method must be linear, cubic or area, not {method!r}")
+    raise ValueError(f"method must be linear, cubic, bicubic or area, not {method!r}")
 
 
 def shrink_matrix(size: int, new_size: int, edge: Edge) -> csr_array:
@@ -81,7 +90,7 @@ def shrink_matrix(size: int, new_size: int, edge: Edge) -> csr_array:
         low, high = (offset - half).clip(-1, 1), (offset + half).clip(-1, 1)
         return high - low - (high * np.abs(high) - low * np.abs(low)) / 2
 
-    return filter_matrix(size, _pixel_centres(size, new_size), half + 1, mean_tent, edge)
+    return filter_matrix(size, _pixel_centres(new_size, 2 * half), half + 1, mean_tent, edge)
 
 
 def gaussian_matrix(size: int, sigma: float, radius: int, edge: Edge) -> csr_array:
@@ -124,14 +133,16 @@ def _apply(x: Array, matrix: csr_array, axis: int) -> Array:
     return lax.fori_loop(1, taps, lambda i, total: total + term(i), term(0))
 
 
-def _pixel_centres(size: int, new_size: int) -> np.ndarray:
-    return (np.arange(new_size) + 0.5) * (size / new_size) - 0.5
+def _pixel_centres(count: int, step: float) -> np.ndarray:
+    return (np.arange(count) + 0.5) * step - 0.5
 
 
 def _tent(offset: np.ndarray) -> np.ndarray:
     return np.maximum(1 - np.abs(offset), 0)
 
 
-def _keys(offset: np.ndarray) -> np.ndarray:
+def _keys(offset: np.ndarray, a: float = -0.5) -> np.ndarray:
     d = np.abs(offset)
-    return np.select([d <= 1, d < 2], [(1.5 * d - 2.5) * d * d + 1, -0.5 * (d - 1) * (d - 2) ** 2])
+    return np.select(
+        [d <= 1, d < 2], [((a + 2) * d - a - 3) * d * d + 1, a * (d - 1) * (d - 2) ** 2]
+    )

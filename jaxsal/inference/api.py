@@ -1,9 +1,9 @@
 """`jaxsal.predict` and `jaxsal.load`."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -12,30 +12,22 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxsal import sphere
-from jaxsal.checkpoints import load_model
-from jaxsal.checkpoints.loading import SHIPPED
-from jaxsal.checkpoints.store import find_step
-from jaxsal.data.example import fit_map
 from jaxsal.errors import require
 from jaxsal.image import resize_map, to_unit_sum
-from jaxsal.inference.flat import CLASSIC, mds_predictor, named_predictor
-from jaxsal.inference.panoramic import fusion_predictor, on_sphere
-from jaxsal.inference.predictor import Predictor
-from jaxsal.io.images import Shape, image_shape, is_panorama
-from jaxsal.models.assembled import MDSModel
-from jaxsal.settings import Projection
-
-DEFAULT_MODEL = "mds-small"
-NAMES = (*SHIPPED, *CLASSIC)
-SPHERE_WIDTH = 2048
+from jaxsal.inference.framing import SPHERE_WIDTH, Framing, choose_framing
+from jaxsal.inference.named import DEFAULT_MODEL, ModelSource, get_predictor
+from jaxsal.io.images import Shape
+from jaxsal.settings import Projection, Target
 
 
 def predict(
     image_or_path: ArrayLike | str | Path,
     *,
-    model: str | Path = DEFAULT_MODEL,
+    model: ModelSource = DEFAULT_MODEL,
     projection: Projection | Literal["auto"] = "auto",
+    target: Target | None = None,
     sphere_width: int = SPHERE_WIDTH,
+    base: ModelSource | None = None,
 ) -> np.ndarray:
     """Where people look in one image, as a float32 density [height, width].
 
@@ -44,78 +36,59 @@ def predict(
 
     Args:
         image_or_path: a file, or [height, width, 3] RGB as unsigned integers or floats in [0, 1].
-        model: a model's name, a run's folder, one step in it, or an exported file.
-        projection: "auto" takes an image twice as wide as high for an equirectangular panorama.
+        model: a model's name, a run's folder, one step in it, an exported file, or a function from
+            float32 RGB [height, width, 3] in [0, 1] to a map.
+        projection: "auto" goes by GPano metadata, and then takes a 2:1 image for a panorama.
+        target: on the sphere, "gaze" (the default) or "head" direction.
+        base: the function that a fusion checkpoint was trained over, if it was.
     """
     image = Path(image_or_path) if isinstance(image_or_path, str | Path) else _rgb(image_or_path)
-    shape: Shape = image_shape(image) if isinstance(image, Path) else image.shape[:2]
-    require(projection in ("auto", "flat", "sphere"), f"no such projection: {projection!r}")
-    require(sphere_width >= 2, f"a sphere map cannot be {sphere_width} pixels wide")
-    if projection == "auto":
-        projection = "sphere" if is_panorama(shape) else get_predictor(model).projection
-    if projection == "sphere":
-        require(
-            is_panorama(shape),
-            f"{image if isinstance(image, Path) else 'the image'} is {shape[1]}×{shape[0]}; "
-            "a 360° map needs an equirectangular panorama, twice as wide as high",
-        )
-        shape = min(shape[0], sphere_width // 2), min(shape[1], sphere_width)
-    predictor = get_predictor(model, projection)
-    values = fit_map(predictor.maps(image)[predictor.outputs[0]], shape, projection)
-    # A model that sees nothing, as in a blank image, says that any place is as likely.
-    values = values if values.any() else np.ones_like(values)
-    area = np.asarray(sphere.area_weights(shape))[:, 0] if projection == "sphere" else 1
-    return values / np.float32(np.sum(values.sum(axis=1, dtype=float) * area))
+    if projection == "auto" and get_predictor(model, base=base).projection == "sphere":
+        projection = "sphere"
+    framing = choose_framing(image, projection, sphere_width)
+    return predict_framed(image, framing, model, target=target, base=base)
+
+
+def predict_framed(
+    image: Path | np.ndarray,
+    framing: Framing,
+    model: ModelSource,
+    *,
+    target: Target | None = None,
+    base: ModelSource | None = None,
+) -> np.ndarray:
+    predictor = get_predictor(model, framing.projection, target=target, base=base)
+    return framing.density(predictor.maps(image)[predictor.outputs[0]])
 
 
 def load(
-    name_or_checkpoint: str | Path, *, projection: Projection | None = None
+    name_or_checkpoint: ModelSource,
+    *,
+    projection: Projection | None = None,
+    target: Target | None = None,
+    base: ModelSource | None = None,
 ) -> Callable[[ArrayLike], Array]:
     """A jitted function from RGB [..., h, w, 3] in [0, 1] to densities [..., h, w].
 
     The densities are scaled as `predict` scales them. `projection="sphere"` makes a flat model
-    take panoramas.
+    take panoramas. A new image size compiles only the resizing, not the network.
     """
-    predictor = get_predictor(name_or_checkpoint, projection)
+    predictor = get_predictor(name_or_checkpoint, projection, target=target, base=base)
 
-    @jax.jit
-    def densities(weights: Any, images: Array) -> Array:
-        values = predictor.apply(weights, images)[predictor.outputs[0]]
-        values = jnp.where(values.any((-2, -1), keepdims=True), values, 1)
-        shape = images.shape[-3], images.shape[-2]
-        if predictor.projection == "flat":
-            return to_unit_sum(resize_map(values, shape))
-        return sphere.to_density(sphere.rotate_erp(values[..., None], shape=shape)[..., 0])
+    def densities(images: ArrayLike) -> Array:
+        pixels = jnp.asarray(images)
+        values = predictor.apply(predictor.weights, pixels)[predictor.outputs[0]]
+        return _as_densities(values, pixels.shape[-3:-1], predictor.projection)
 
-    return partial(densities, predictor.weights)
+    return densities
 
 
-def get_predictor(
-    model: str | Path, projection: Projection | None = None, *, baselines: bool = False
-) -> Predictor:
-    """The predictor for a name or path, adapted to `projection`. The last few are kept."""
-    if model in NAMES:
-        predictor = _named(str(model))
-    else:
-        path = Path(model).resolve()
-        require(path.exists(), f"{model} is neither a checkpoint nor one of {', '.join(NAMES)}")
-        path = path if path.is_file() else find_step(path)
-        predictor = _saved(path, path.stat().st_mtime_ns, baselines)
-    if projection in (None, predictor.projection):
-        return predictor
-    require(projection == "sphere", f"{model} is a 360° model, and cannot take flat images")
-    return on_sphere(predictor)
-
-
-_named = cache(named_predictor)
-
-
-@lru_cache(maxsize=2)
-def _saved(path: Path, _version: int, baselines: bool) -> Predictor:
-    model = load_model(path)
-    if isinstance(model, MDSModel):
-        return mds_predictor(model)
-    return fusion_predictor(model, baselines=baselines)
+@partial(jax.jit, static_argnums=(1, 2))
+def _as_densities(values: Array, shape: Shape, projection: Projection) -> Array:
+    values = jnp.where(values.any((-2, -1), keepdims=True), values, 1)
+    if projection == "flat":
+        return to_unit_sum(resize_map(values, shape))
+    return sphere.to_density(sphere.rotate_erp(values[..., None], shape=shape)[..., 0])
 
 
 def _rgb(image: ArrayLike) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Flat models as predictors."""
+"""The classic models and MDS-ViTNet as predictors."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,25 +9,22 @@ from flax import nnx
 from jax import Array
 
 from jaxsal import classic
-from jaxsal.checkpoints import load_model
 from jaxsal.classic.graph_based import MIN_SIDE
 from jaxsal.image import resize, to_float, to_unit_sum
 from jaxsal.image.batching import over_images
 from jaxsal.inference.predictor import Outputs, Predictor
 from jaxsal.models.assembled import MDSModel
 
-CLASSIC: dict[str, Callable[..., Array]] = {"gbvs": classic.gbvs, "bms": classic.bms}
+CLASSIC: dict[str, Callable[..., Array]] = {
+    "gbvs": classic.gbvs,
+    "bms": classic.bms,
+    "uhm": classic.uhm,
+}
 # XLA would otherwise run the six encoders side by side, and hold all their buffers at once.
 _LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
-def named_predictor(name: str) -> Predictor:
-    """A classic model, or one that ships with weights."""
-    if name not in CLASSIC:
-        model = load_model(name)
-        assert isinstance(model, MDSModel)
-        return mds_predictor(model)
-
+def classic_predictor(name: str) -> Predictor:
     def run(_weights: None, images: Array, jointly: bool = False) -> Array:
         height, width = images.shape[-3:-1]
         if name == "gbvs" and (side := min(height, width)) < MIN_SIDE:

@@ -1,5 +1,6 @@
 """The cubemap framework: a flat model on 30 faces, fused into one sphere map."""
 
+import dataclasses
 from functools import partial
 from typing import Any
 
@@ -9,44 +10,50 @@ from flax import nnx
 from jax import Array
 
 from jaxsal import sphere
-from jaxsal.image import resize_map, to_float
-from jaxsal.image.batching import over_images
-from jaxsal.inference.flat import named_predictor
+from jaxsal.image import resize_map, to_float, to_unit_range
+from jaxsal.image.scaling import PIXELS
 from jaxsal.inference.predictor import Outputs, Predictor
+from jaxsal.inference.readout import VIEWING
 from jaxsal.models.assembled import FusionModel
-from jaxsal.settings import FusionSettings
+from jaxsal.settings import FusionSettings, Target
 from jaxsal.sphere.fusion import FUSIONS, close_seam
 
 # For flat models without a trained fusion.
 _UNTRAINED = FusionSettings(view_size=384, face_size=96, scale="sphere")
-_LATITUDE_SCALE = 35
+_GAZE_SCALE = 35
 
 
 def base_maps(base: Predictor, settings: FusionSettings) -> Predictor:
     """Steps 1 and 2 of the pipeline, whose one output, "faces", is [..., 5, 6, size, size]."""
-    shared = settings.scale == "sphere"
+    shared, size = settings.scale == "sphere", (settings.face_size,) * 2
 
     def one(weights: Any, erp: Array) -> Array:
         faces = sphere.turned_cubes(to_float(erp), settings.view_size)
+        if shared and base.scores:
+            scores = VIEWING["gaze"].gain * base.scores(weights, faces)
+            return resize_map(jnp.exp(scores - scores.max()), size)
         if shared and base.apply_jointly:
             maps = base.apply_jointly(weights, faces)
         else:
             maps = base.apply(weights, faces)[base.outputs[0]]
-        maps = resize_map(maps, (settings.face_size,) * 2)
-        return sphere.remove_centre_prior(maps) if shared else maps
+        maps = resize_map(maps, size)
+        if shared:
+            return sphere.remove_centre_prior(maps)
+        return to_unit_range(maps, axis=PIXELS) if base.has_any_scale else maps
 
     def apply(weights: Any, erp: Array) -> Outputs:
-        each = partial(one, weights)
-        return {"faces": each(erp) if erp.ndim == 3 else over_images(each, erp, together=1)}
+        # A plain loop, in which a base that is not JAX's can be called as it is.
+        maps = jnp.stack([one(weights, each) for each in erp.reshape(-1, *erp.shape[-3:])])
+        return {"faces": maps.reshape(erp.shape[:-3] + maps.shape[1:])}
 
     shape = 2 * settings.view_size, 4 * settings.view_size
     return Predictor("sphere", ("faces",), shape, base.weights, apply)
 
 
-def fusion_predictor(model: FusionModel, *, baselines: bool = False) -> Predictor:
+def fusion_predictor(model: FusionModel, flat: Predictor, *, baselines: bool = False) -> Predictor:
     """The whole pipeline. Its `baselines` use the same base maps and the same equator bias."""
     settings, (graph, weights) = model.settings, nnx.split(model.cnn)
-    base = base_maps(named_predictor(settings.base), settings)
+    base = base_maps(flat, settings)
 
     @jax.jit
     def fuse(weights: nnx.State, stacks: Array) -> Array:
@@ -64,22 +71,31 @@ def fusion_predictor(model: FusionModel, *, baselines: bool = False) -> Predicto
             fused["equator_bias"] = jnp.ones_like(fused["fusion_cnn"])
         return {name: values * bias for name, values in fused.items()}
 
-    outputs = ("fusion_cnn", *FUSIONS, "equator_bias") if baselines else ("fusion_cnn",)
-    everything = base.weights, weights, close_seam(model.equator_bias[...])
-    return Predictor("sphere", outputs, base.input_shape, everything, apply)
+    def under(bias: Array) -> Predictor:
+        outputs = ("fusion_cnn", *FUSIONS, "equator_bias") if baselines else ("fusion_cnn",)
+        return Predictor("sphere", outputs, base.input_shape, (base.weights, weights, bias), apply)
+
+    def aimed(target: Target) -> Predictor:
+        return under(VIEWING[target].prior(model.equator_bias.shape))
+
+    if settings.prior == "mean":
+        return dataclasses.replace(under(close_seam(model.equator_bias[...])), has_own_prior=True)
+    return dataclasses.replace(aimed("gaze"), on_sphere=aimed)
 
 
-def on_sphere(flat: Predictor) -> Predictor:
+def on_sphere(flat: Predictor, target: Target) -> Predictor:
     """A flat model on panoramas, untrained: weighted fusion under a fixed latitude prior."""
     base, name = base_maps(flat, _UNTRAINED), flat.outputs[0]
-    height = 2 * _UNTRAINED.face_size
+    shape = 2 * _UNTRAINED.face_size, 4 * _UNTRAINED.face_size
+    falling = (
+        VIEWING["head"].prior
+        if target == "head"
+        else partial(sphere.latitude_prior, scale=_GAZE_SCALE)
+    )
 
     def apply(weights: Any, erp: Array) -> Outputs:
-        fused = sphere.fuse_cubes(
-            base.apply(weights, erp)["faces"], (height, 2 * height), "weighted"
-        )
-        latitude = 90 - (jnp.arange(height)[:, None] + 0.5) * (180 / height)
-        prior = jnp.broadcast_to(jnp.exp(-jnp.abs(latitude) / _LATITUDE_SCALE), fused.shape)
+        fused = sphere.fuse_cubes(base.apply(weights, erp)["faces"], shape, "weighted")
+        prior = jnp.broadcast_to(falling(shape), fused.shape)
         return {name: fused * prior, "latitude_prior": prior}
 
     return Predictor("sphere", (name, "latitude_prior"), base.input_shape, base.weights, apply)

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from array import array
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _COLUMNS: dict[Projection, tuple[str, ...]] = {
     "flat": ("image", "x", "y"),
     "sphere": ("image", "longitude", "latitude"),
 }
+_ALIASES = {"lon": "longitude", "lat": "latitude", "subject": "observer", "participant": "observer"}
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 # How eye trackers and spreadsheets mark a lost sample.
@@ -23,10 +25,11 @@ _MISSING = ("", "nan", "na", "n/a", "#n/a", "null")
 
 
 class Fixations(NamedTuple):
-    """[n, 2] points for each image, under its name as the table spells it."""
+    """[n, 3] points and observers for each image, under its name as the table spells it."""
 
     projection: Projection
-    points: dict[str, np.ndarray]
+    rows: dict[str, np.ndarray]
+    has_observers: bool
 
 
 def read_fixations(path: Path) -> Fixations:
@@ -42,7 +45,10 @@ def read_fixations(path: Path) -> Fixations:
 def _parse(path: Path, lines: list[str]) -> Fixations:
     start, separator, header, projection = _find_header(path, lines)
     columns = [header.index(name) for name in _COLUMNS[projection]]
-    points = defaultdict(list)
+    whose = header.index("observer") if "observer" in header else None
+    # Packed, because a table can have millions of rows.
+    points: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    observers: dict[str, int] = {}
     rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
     for row in rows:
         if not "".join(row).strip() or row[0].startswith("#") or _names(row) == header:
@@ -61,14 +67,20 @@ def _parse(path: Path, lines: list[str]) -> Fixations:
                 f"{place}: ({x:g}, {y:g}) is outside longitude ±180, latitude ±90, "
                 "with (0, 0) at the image's centre",
             )
-            points[name].append((x, y))
+            observer = "".join(row[whose : whose + 1]).strip().lower() if whose is not None else ""
+            points[name].extend((x, y, observers.setdefault(observer, len(observers))))
     require(points, f"{path} holds no fixations")
-    arrays = {name: np.array(pairs) for name, pairs in points.items()}
+    arrays = {name: np.reshape(values, (-1, 3)) for name, values in points.items()}
+    reach = max(np.abs(a[:, :2]).max() for a in arrays.values())
     require(
-        projection == "sphere" or any(np.abs(a).max() > 2 for a in arrays.values()),
+        projection == "flat" or reach > 2 * math.pi or sum(map(len, arrays.values())) < 3,
+        f"{path}: longitude and latitude look like radians or fractions; they must be in degrees",
+    )
+    require(
+        projection == "sphere" or reach > 2,
         f"{path}: x and y look like fractions of the image; they must be in pixels",
     )
-    return Fixations(projection, arrays)
+    return Fixations(projection, arrays, whose is not None)
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str], Projection]:
@@ -85,7 +97,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str], Pro
 
 
 def _names(row: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in row]
+    return [_ALIASES.get(name, name) for name in (cell.strip().lower() for cell in row)]
 
 
 def _number(cell: str, separator: str, place: str) -> float:

@@ -1,6 +1,8 @@
 """Writing maps as arrays and pictures."""
 
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -19,6 +21,25 @@ def write_array(path: Path, values: np.ndarray) -> None:
         np.save(scratch, values)
 
 
+@contextmanager
+def stack_writer(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
+    """A function that adds a map to an .npy of float32 [count, height, width]."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        count = 0
+
+        def add(values: np.ndarray) -> None:
+            nonlocal count
+            count += 1
+            # NumPy pads a header so that its first axis can grow in place.
+            header = {"descr": "<f4", "fortran_order": False, "shape": (count, *values.shape)}
+            file.seek(0)
+            np.lib.format.write_array_header_1_0(file, header)
+            file.seek(0, os.SEEK_END)
+            file.write(values.astype("<f4").tobytes())
+
+        yield add
+
+
 def write_map(path: Path, values: np.ndarray) -> None:
     """A 16-bit grey PNG with the maximum at white; 8 bits would lose the tails that KLD reads."""
     mark = PngImagePlugin.PngInfo()
@@ -35,16 +56,28 @@ def is_our_map(path: Path) -> bool:
     return False
 
 
-def write_overlay(path: Path, image: np.ndarray, values: np.ndarray) -> None:
-    """The map as heat over 8-bit RGB of the same size."""
-    level = np.linspace(0, 1, 256)
-    heat = np.stack([np.interp(level, np.linspace(0, 1, len(_HEAT)), c) for c in _HEAT.T], axis=-1)
-    table = np.column_stack([heat, 255 * (0.3 + 0.45 * level)]).astype(np.uint8)
-    tint = Image.fromarray(table[(255 * unit_peak(values)).astype(np.uint8)])
-    blended = Image.fromarray(image)
-    blended.paste(tint, mask=tint)
+def write_picture(path: Path, image: np.ndarray) -> None:
     with atomic(path) as scratch:
-        iio.imwrite(scratch, np.asarray(blended), quality=90)
+        iio.imwrite(scratch, image, quality=90)
+
+
+def overlay(image: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The map as heat over 8-bit RGB of the same size."""
+    return tinted(image, heat(values))
+
+
+def heat(values: np.ndarray) -> np.ndarray:
+    """The map as RGBA, more opaque where it is higher."""
+    level = np.linspace(0, 1, 256)
+    colours = [np.interp(level, np.linspace(0, 1, len(_HEAT)), channel) for channel in _HEAT.T]
+    table = np.column_stack([*colours, 255 * (0.3 + 0.45 * level)]).astype(np.uint8)
+    return table.take((255 * unit_peak(values - min(values.min(), 0))).astype(np.uint8), axis=0)
+
+
+def tinted(image: np.ndarray, rgba: np.ndarray) -> np.ndarray:
+    blended, tint = Image.fromarray(image), Image.fromarray(rgba)
+    blended.paste(tint, mask=tint)
+    return np.asarray(blended)
 
 
 def unit_peak(values: np.ndarray) -> np.ndarray:

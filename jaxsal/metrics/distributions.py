@@ -1,5 +1,7 @@
 """Metrics that compare a map with a ground-truth map (Bylinskii et al. 2019)."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
@@ -42,10 +44,14 @@ def kld(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Sco
     return (t * (jnp.log(t + EPSILON * (p + EPSILON)) - jnp.log(p + EPSILON))).sum(PIXELS)
 
 
-@jax.jit
-def sim(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
-    """The overlap of the two maps, each at sum 1."""
+@partial(jax.jit, static_argnames="stretch")
+def sim(
+    prediction: Map, truth: Map, *, weights: ArrayLike | None = None, stretch: bool = False
+) -> Score:
+    """The overlap of the two maps, each at sum 1; with `stretch`, each at a minimum of 0 first."""
     prediction, truth, weights = aligned(prediction, truth, weights)
+    if stretch:
+        prediction, truth = (x - lowest(x, weights) for x in (prediction, truth))
     return jnp.minimum(predicted_masses(prediction, weights), masses(truth, weights)).sum(PIXELS)
 
 

@@ -5,16 +5,32 @@ from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxsal.models.dinov2 import DINOv2
 from jaxsal.models.fusion import FusionCNN
 from jaxsal.models.mds_vitnet import MDSViTNet
 from jaxsal.models.merge import CNNMerge
-from jaxsal.settings import FusionSettings, MDSSettings, MergeSettings
+from jaxsal.models.mobilenet import MobileNetV3
+from jaxsal.models.msi_net import MSINet
+from jaxsal.models.readout import Readout
+from jaxsal.models.salgan import Discriminator, SalGAN
+from jaxsal.settings import FusionSettings, MDSSettings, MergeSettings, ReadoutSettings, VGGSettings
 
 
 class FusionModel(nnx.Module):
-    """The fusion CNN and the equator bias, whose shape is the shape of the model's maps."""
+    """The fusion CNN and the equator bias, whose shape is the shape of the model's maps.
 
-    def __init__(self, settings: FusionSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
+    `base` is the flat model, where that is neither shipped nor a function.
+    """
+
+    def __init__(
+        self,
+        settings: FusionSettings,
+        *,
+        base: "Model | None" = None,
+        dtype: DTypeLike,
+        rngs: nnx.Rngs,
+    ):
+        self.base = base
         self.cnn = FusionCNN(
             widths=settings.widths, padding=settings.padding, dtype=dtype, rngs=rngs
         )
@@ -53,4 +69,35 @@ class MDSModel(nnx.Module):
         self.settings, self.merge_settings = settings, merge
 
 
-Model = FusionModel | MDSModel
+class ReadoutModel(nnx.Module):
+    """A trunk and its readout. `latitudes` is what training has added to the log latitude prior."""
+
+    def __init__(self, settings: ReadoutSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
+        is_coarse = settings.trunk == "dinov2"
+        self.trunk = (DINOv2 if is_coarse else MobileNetV3)(dtype=dtype, rngs=rngs)
+        self.readout = Readout(
+            self.trunk.channels,
+            width=settings.width,
+            upsample=2 if is_coarse else 1,
+            dropout=settings.feature_dropout,
+            dtype=dtype,
+            rngs=rngs,
+        )
+        self.latitudes = nnx.Param(jnp.zeros(19))
+        self.settings = settings
+
+
+class MSIModel(nnx.Module):
+    def __init__(self, settings: VGGSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
+        self.network = MSINet(width=settings.width, dtype=dtype, rngs=rngs)
+        self.settings = settings
+
+
+class SalGANModel(nnx.Module):
+    def __init__(self, settings: VGGSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
+        self.network = SalGAN(width=settings.width, dtype=dtype, rngs=rngs)
+        self.discriminator = Discriminator(settings.input_size, rngs=rngs)
+        self.settings = settings
+
+
+Model = FusionModel | MDSModel | ReadoutModel | MSIModel | SalGANModel

@@ -6,7 +6,7 @@ from einops import rearrange
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxsal.models.hardware import has_bfloat16_gpu, on_cpu
+from jaxsal.hardware import has_bfloat16_gpu, on_cpu
 
 # Scores computed at once: on a CPU few enough to stay in cache.
 _CPU_SCORES, _ACCELERATOR_SCORES = 2**21, 2**27

@@ -12,9 +12,9 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxsal.errors import require
+from jaxsal.hardware import on_cpu
 from jaxsal.image import direct_conv, tiled_conv
 from jaxsal.image.convolution import Padding
-from jaxsal.models.hardware import on_cpu
 from jaxsal.models.layers import ConvNorm
 from jaxsal.sphere import TURNS, pad_cube
 

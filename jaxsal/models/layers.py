@@ -12,21 +12,30 @@ from jax.typing import DTypeLike
 
 from jaxsal.image import direct_conv, upsampled_conv
 
+IMAGENET_MEANS, IMAGENET_DEVIATIONS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
-def _lecun_normal(key: Array, shape: Sequence[int], dtype: DTypeLike = jnp.float32) -> Array:
+
+def lecun_normal(
+    key: Array, shape: Sequence[int], dtype: DTypeLike = jnp.float32, *, gain: float = 1
+) -> Array:
     """Drawn in a power-of-two size: compiling a generator for every shape takes half a minute."""
     size = math.prod(shape)
     draws = jax.random.normal(key, (1 << max((size - 1).bit_length(), 16),), dtype)
-    return _cut(draws, tuple(shape))
+    return _cut(draws, tuple(shape), gain)
 
 
-@partial(jax.jit, static_argnums=1)
-def _cut(draws: Array, shape: tuple[int, ...]) -> Array:
-    return draws[: math.prod(shape)].reshape(shape) * math.prod(shape[:-1]) ** -0.5
+@partial(jax.jit, static_argnums=(1, 2))
+def _cut(draws: Array, shape: tuple[int, ...], gain: float) -> Array:
+    return draws[: math.prod(shape)].reshape(shape) * (math.prod(shape[:-1]) / gain) ** -0.5
 
 
-Linear = partial(nnx.Linear, kernel_init=_lecun_normal)
-Conv = partial(nnx.Conv, kernel_init=_lecun_normal)
+Linear = partial(nnx.Linear, kernel_init=lecun_normal)
+Conv = partial(nnx.Conv, kernel_init=lecun_normal)
+
+
+def imagenet_scaled(images: Array) -> Array:
+    """RGB in [0, 1], standardised as ImageNet trunks expect it."""
+    return (images - jnp.array(IMAGENET_MEANS)) / jnp.array(IMAGENET_DEVIATIONS)
 
 
 class ConvNorm(nnx.Module):

@@ -10,13 +10,21 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxsal.models.layers import MLP, Conv, Linear, call, drop, fold_keys, layer_norm
+from jaxsal.models.layers import (
+    MLP,
+    Conv,
+    Linear,
+    call,
+    drop,
+    fold_keys,
+    imagenet_scaled,
+    layer_norm,
+)
 
 _WINDOW = 7
 _EPSILON = 1e-5
 _HEAD_WIDTH = 32
 _LAST_STAGE_BLOCKS = 2
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class WindowAttention(nnx.Module):
@@ -115,7 +123,7 @@ class SwinEncoder(nnx.Module):
         self.remat = remat
 
     def __call__(self, images: Float[Array, "n h w 3"], keys: Array | None = None) -> list[Array]:
-        normal = (images - jnp.array(_IMAGENET_MEAN)) / jnp.array(_IMAGENET_DEVIATION)
+        normal = imagenet_scaled(images)
         x, taps = self.embed_norm(self.embed(normal)), []
         for stage, (blocks, merging) in enumerate(zip(self.stages, self.mergings, strict=True)):
             for index, block in enumerate(blocks):

@@ -24,12 +24,16 @@ from jaxsal.sphere.fusion import (
     turned_cubes,
 )
 from jaxsal.sphere.layouts import cube_to_layout, layout_to_cube
+from jaxsal.sphere.mosaic import VIEWS, blend_views, split_views
+from jaxsal.sphere.priors import latitude_prior, row_latitudes
 from jaxsal.sphere.views import erp_to_view, rotate_erp, view_to_erp
 
 __all__ = [
     "FACES",
     "TURNS",
+    "VIEWS",
     "area_weights",
+    "blend_views",
     "blur",
     "cube_area_weights",
     "cube_directions",
@@ -43,6 +47,7 @@ __all__ = [
     "erp_to_lonlat",
     "erp_to_view",
     "fuse_cubes",
+    "latitude_prior",
     "layout_to_cube",
     "lonlat_to_cube",
     "lonlat_to_direction",
@@ -51,6 +56,8 @@ __all__ = [
     "remove_centre_prior",
     "rotate_erp",
     "rotation",
+    "row_latitudes",
+    "split_views",
     "stack_cubes",
     "to_density",
     "turned_cubes",

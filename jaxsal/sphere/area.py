@@ -3,7 +3,9 @@
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
+from scipy.sparse import csr_array
 
+from jaxsal.image.filters import resize_matrix
 from jaxsal.image.scaling import PIXELS, safe_divide
 from jaxsal.sphere.coordinates import Shape
 
@@ -14,9 +16,23 @@ def area_weights(shape: Shape) -> Float[Array, "h 1"]:
     >>> round(float(area_weights((4, 8))[0, 0] / (4 * np.pi)), 6)
     0.018306
     """
-    height, width = shape
-    bands = -np.diff(np.cos(np.linspace(0, np.pi, height + 1)))
-    return jnp.asarray(bands[:, None] * (2 * np.pi / width), jnp.float32)
+    return jnp.asarray(row_areas(shape)[:, None].astype(np.float32))
+
+
+def row_areas(shape: Shape) -> np.ndarray:
+    """`area_weights` on the host, where no size costs a compile: one float64 a row."""
+    return -np.diff(np.cos(np.linspace(0, np.pi, shape[0] + 1))) * (2 * np.pi / shape[1])
+
+
+def band_matrix(height: int, count: int) -> csr_array:
+    """How much of the axis, from pole to pole, each of `count` bands shares with each row.
+
+    That is in proportion to the solid angle that they share.
+    """
+    bands, rows = (-np.cos(np.linspace(0, np.pi, n + 1)) for n in (count, height))
+    i, j = resize_matrix(height, count, "area").nonzero()
+    shared = np.minimum(bands[i + 1], rows[j + 1]) - np.maximum(bands[i], rows[j])
+    return csr_array((shared, (i, j)), (count, height))
 
 
 def cube_area_weights(size: int) -> Float[Array, "size size"]:

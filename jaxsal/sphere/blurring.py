@@ -5,14 +5,13 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num
 from scipy.sparse import csr_array
 
 from jaxsal.errors import require
-from jaxsal.image.filters import apply_filters, resize_matrix, shrink_matrix
-from jaxsal.sphere.area import area_weights
+from jaxsal.image.filters import apply_filters, shrink_matrix
+from jaxsal.sphere.area import area_weights, band_matrix
 from jaxsal.sphere.sampling import as_image
 from jaxsal.sphere.views import rotate_erp
 
@@ -39,10 +38,8 @@ def blur(erp: Num[ArrayLike, "*batch h w c"], sigma: float) -> Float[Array, "*ba
 def _coarsen(erp: Array, rows: int) -> Array:
     """Average rows by the solid angle that they share, so that no mass is lost near the poles."""
     height, width = erp.shape[-3:-1]
-    coarse, fine = (-np.cos(np.linspace(0, np.pi, count + 1)) for count in (rows, height))
-    i, j = resize_matrix(height, rows, "area").nonzero()
-    shared = np.minimum(coarse[i + 1], fine[j + 1]) - np.maximum(coarse[i], fine[j])
-    by_area = csr_array((shared / np.diff(coarse)[i], (i, j)), (rows, height))
+    shared = band_matrix(height, rows)
+    by_area = csr_array(shared / shared.sum(axis=1)[:, None])
     return apply_filters(erp, by_area, shrink_matrix(width, min(width, 2 * rows), "wrap"), axis=-3)
 
 

@@ -11,6 +11,8 @@ from jaxsal.image.scaling import safe_divide
 from jaxsal.sphere.area import to_density
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.cube import cube_to_erp, erp_to_cube, unturn_cube
+from jaxsal.sphere.mosaic import border_window
+from jaxsal.sphere.sampling import as_image, cast, shrink
 
 Stacking = Literal["stacked", "aligned"]
 Fusion = Literal["average", "weighted", "maximum"]
@@ -21,8 +23,10 @@ FUSIONS: tuple[Fusion, ...] = ("average", "weighted", "maximum")
 
 def turned_cubes(erp: Num[Array, "*batch h w c"], size: int) -> Num[Array, "*batch 5 6 s s c"]:
     """The 30 faces that a flat model is shown."""
-    cubes = [erp_to_cube(erp, size, yaw=yaw, pitch=pitch) for yaw, pitch in TURNS]
-    return jnp.stack(cubes, axis=-5)
+    erp = as_image(erp)
+    source = shrink(erp, (2 * size, 4 * size), columns="wrap")
+    cubes = [erp_to_cube(source, size, yaw=yaw, pitch=pitch) for yaw, pitch in TURNS]
+    return cast(jnp.stack(cubes, axis=-5), erp.dtype)
 
 
 @jax.jit
@@ -68,9 +72,7 @@ def fuse_cubes(
     if fusion != "weighted":
         spheres = _to_spheres(maps, shape)
         return spheres.max(-3) if fusion == "maximum" else spheres.mean(-3)
-    size = maps.shape[-1]
-    window = jnp.sin((jnp.arange(size) + 0.5) * (jnp.pi / size))
-    weights = jnp.broadcast_to(jnp.outer(window, window), maps.shape[-4:])
+    weights = jnp.broadcast_to(border_window(*maps.shape[-2:]), maps.shape[-4:])
     return _to_spheres(maps * weights, shape).sum(-3) / _to_spheres(weights, shape).sum(-3)
 
 

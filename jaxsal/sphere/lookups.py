@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxsal.hardware import on_cpu
 from jaxsal.sphere.coordinates import Angle, Shape, direction_to_lonlat, lonlat_to_erp
 
 _KEPT_BYTES = 2**29
@@ -54,7 +55,7 @@ def kept(build: Callable[..., Lookup]) -> Callable[..., Lookup | Arranged]:
 
     def concrete(angles: tuple[float, ...], static: tuple[Any, ...]) -> Lookup | Arranged:
         lookup = compiled(angles, static)
-        if jax.default_backend() == "cpu" and lookup.across.size >= _ARRANGED_PIXELS:
+        if on_cpu() and lookup.across.size >= _ARRANGED_PIXELS:
             return jax.device_put(_arrange(jax.device_get(lookup), static[0]))
         return lookup
 

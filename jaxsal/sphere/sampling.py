@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxsal.errors import require
+from jaxsal.hardware import on_cpu
 from jaxsal.image.filters import Edge, apply_filters, shrink_matrix
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.lookups import Arranged, Lookup
@@ -45,6 +46,8 @@ def gather(source: Array, lookup: Lookup | Arranged, *, axes: int, dtype: DTypeL
 
 def cast(values: Array, dtype: DTypeLike) -> Array:
     """Convert interpolated values back, rounding for integer types."""
+    if values.dtype == dtype:
+        return values
     if dtype == jnp.uint8 and values.dtype == jnp.float32:
         # Adding 2²³ leaves the rounded value in the low bits, without a saturating conversion.
         return lax.bitcast_convert_type(values + 2.0**23, jnp.int32).astype(dtype)
@@ -71,7 +74,7 @@ def as_image(image: Any) -> Array:
 
 
 def _to_device(array: np.ndarray) -> Array:
-    if array.nbytes >= _HUGE_BYTES and jax.default_backend() == "cpu":
+    if array.nbytes >= _HUGE_BYTES and on_cpu():
         # JAX adopts an aligned array as it is, and NumPy's huge pages fill faster than JAX's own.
         raw = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
         aligned = np.ndarray(array.shape, array.dtype, raw, -raw.ctypes.data % _ALIGNMENT)

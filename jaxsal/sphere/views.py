@@ -82,6 +82,26 @@ def rotate_erp(
     return gather(source, lookup, axes=2, dtype=erp.dtype)
 
 
+def project(
+    directions: Array, fov: FieldOfView, *, yaw: Angle = 0, pitch: Angle = 0, roll: Angle = 0
+) -> tuple[Array, Array, Array]:
+    """Where directions fall in a view, from −1 to 1 rightward and upward, and whether it sees them.
+
+    One `fov` makes the view square.
+    """
+    return _on_plane(directions, (yaw, pitch, roll, *_angles_of(fov)), (1, 1))
+
+
+def _on_plane(
+    directions: Array, angles: tuple[Angle, ...], view: Shape
+) -> tuple[Array, Array, Array]:
+    across, up = _half_extent(angles[3:], view)
+    x, y, z = jnp.unstack(rotate(directions, rotation(*angles[:3]).T), axis=-1)
+    inside = (jnp.abs(x) <= z * across) & (jnp.abs(y) <= z * up)
+    depth = jnp.where(inside, z, 1)
+    return x / (depth * across), y / (depth * up), inside
+
+
 def _angles_of(fov: FieldOfView) -> tuple[float, ...]:
     angles = tuple(fov) if isinstance(fov, tuple | list) else (fov,)
     known = [angle for angle in angles if isinstance(angle, int | float)]
@@ -111,11 +131,8 @@ def _view_in_erp(angles: tuple[Angle, ...], erp_shape: Shape, shape: Shape) -> L
 
 @kept
 def _erp_in_view(angles: tuple[Angle, ...], source: Shape, view: Shape, shape: Shape) -> Lookup:
-    across, up = _half_extent(angles[3:], view)
-    x, y, z = jnp.unstack(rotate(erp_directions(shape), rotation(*angles[:3]).T), axis=-1)
-    inside = (jnp.abs(x) <= z * across) & (jnp.abs(y) <= z * up)
-    depth = jnp.where(inside, z, 1)
-    column, row = (1 + x / (depth * across)) * source[1] / 2, (1 - y / (depth * up)) * source[0] / 2
+    x, y, inside = _on_plane(erp_directions(shape), angles, view)
+    column, row = (1 + x) * source[1] / 2, (1 - y) * source[0] / 2
     return plane_lookup(column, row, source)._replace(inside=inside)
 
 

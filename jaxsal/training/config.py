@@ -1,6 +1,7 @@
 """From a config file and flags to a run's settings and folder. ConfigDicts stop here."""
 
 import dataclasses
+import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,21 +9,48 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from jaxsal.checkpoints.store import find_step, read_about, saved_steps
+from jaxsal.checkpoints.loading import describe_saved
+from jaxsal.checkpoints.store import saved_steps
 from jaxsal.errors import InputError, first_line, require
-from jaxsal.settings import DataSettings, MergeRun, Run, parse, parse_run
+from jaxsal.inference.functions import name_function
+from jaxsal.settings import (
+    DataSettings,
+    ImageTrainSettings,
+    MergeRun,
+    ReadoutRun,
+    Run,
+    parse,
+    parse_run,
+)
 
 _PACKAGE = Path(__file__).parents[1]
+
+# The shipped models' data. SALICON is left out: it is mouse tracking.
+EYE_TRACKING = DataSettings(
+    sigmas={"mit1003": 15.0, "osie": 19.2, "eyecrowd": 16.25}, exclude=("salicon/*",)
+)
 
 
 def default_config(run: Run) -> ConfigDict:
     """A locked ConfigDict of `run`'s settings, for a config file to change."""
-    return ConfigDict(dataclasses.asdict(run)).lock()
+    return ConfigDict(dataclasses.asdict(run), type_safe=False).lock()
+
+
+def eye_tracking_config() -> ConfigDict:
+    """What the recipes of `lite` and `best` share."""
+    train = ImageTrainSettings(
+        batch_size=12, optimizer="adamw", weight_decay=0.1, schedule="cosine"
+    )
+    config = default_config(ReadoutRun(data=EYE_TRACKING, train=train))
+    config.data.root = None
+    return config
 
 
 def read_config(source: str, overrides: Mapping[str, str]) -> tuple[Run, Path]:
     """The run that `FILE[:VARIANT]` and `--config.KEY=VALUE` describe, and its usual folder."""
-    file, _, variant = source.rpartition(":") if ".py:" in source else (source, "", "")
+    file, _, variant = (
+        source.rpartition(":") if re.search(r"(\.py|^\w\w+):", source) else (source, "", "")
+    )
     values = _evaluate(_find(Path(file)), variant)
     for key, value in overrides.items():
         *groups, last = key.split(".")
@@ -31,10 +59,13 @@ def read_config(source: str, overrides: Mapping[str, str]) -> tuple[Run, Path]:
             group = group.setdefault(name, {})
             require(isinstance(group, dict), f"no setting config.{key}")
         group[last] = value
+    model = values.get("model")
+    if isinstance(model, dict) and callable(model.get("base")):
+        model["base"] = name_function(model["base"])
     run = parse_run(values)
 
     root = Path(run.data.root).expanduser().resolve() if run.data.root else None
-    suffix = f"-{variant}" if variant else f"-{root.name}" if root else ""
+    suffix = f"-{Path(variant).name}" if variant else f"-{root.name}" if root else ""
     run = dataclasses.replace(run, data=dataclasses.replace(run.data, root=str(root or "")))
     if isinstance(run, MergeRun):
         run = _after_stage1(run, Path(run.stage1 or f"runs/mds{suffix}"))
@@ -43,13 +74,15 @@ def read_config(source: str, overrides: Mapping[str, str]) -> tuple[Run, Path]:
 
 def trained_on(checkpoint: Path) -> DataSettings:
     """The data settings of the run that wrote a checkpoint; none for a converted one."""
-    about = {} if checkpoint.is_file() else read_about(find_step(checkpoint))
-    return parse(DataSettings, about.get("config", {}).get("data", {}))
+    return parse(DataSettings, describe_saved(checkpoint).get("config", {}).get("data", {}))
 
 
 def _find(file: Path) -> Path:
     """The file, or else the config of that name that ships with the package."""
-    shipped = [folder / "configs" / file.name for folder in (_PACKAGE, _PACKAGE.parent)]
+    shipped = [
+        folder / "configs" / f"{file.name.removesuffix('.py')}.py"
+        for folder in (_PACKAGE, _PACKAGE.parent)
+    ]
     for path in [file, *shipped] if str(file.parent) in (".", "configs") else [file]:
         if path.is_file():
             return path

@@ -4,8 +4,8 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,30 @@ from tqdm import tqdm
 
 from jaxsal.checkpoints.store import saved_steps
 from jaxsal.data.batches import training_batches, validation_batches
-from jaxsal.errors import InputError
+from jaxsal.errors import InputError, require
 from jaxsal.io.pictures import unit_peak
-from jaxsal.settings import FusionRun, MDSRun, Run
+from jaxsal.settings import Run
 from jaxsal.training.fusion import fusion_task
+from jaxsal.training.log import Log
 from jaxsal.training.mds import mds_task, merge_task
 from jaxsal.training.optimizer import make_optimizer, make_schedule
 from jaxsal.training.parallel import State, Stepper
+from jaxsal.training.processes import gathered, is_writer
+from jaxsal.training.readout import readout_task
 from jaxsal.training.task import Task
+from jaxsal.training.vgg import msi_task, salgan_task
 from jaxsal.training.workdir import Progress, Workdir, exclusively
 
+_TASKS: dict[str, Callable[[Any], Task]] = {
+    "fusion": fusion_task,
+    "mds": mds_task,
+    "merge": merge_task,
+    "readout": readout_task,
+    "msi_net": msi_task,
+    "salgan": salgan_task,
+}
 _SAVE_EVERY_SECONDS = 600
+_ASK_EVERY_STEPS = 10
 _SAMPLE_MAPS = 4
 
 
@@ -39,29 +52,31 @@ def train(
     if (progress := Workdir(path, run).progress).finished:
         return progress
     task = make_task(run)
-    with exclusively(path), _stop_requests() as stop:
+    with exclusively(path) if is_writer() else nullcontext(), _stop_requests() as stop:
         loop = _Loop(task, Workdir(path, run), devices)
         loop.run(stop_after, stop)
+    gathered(np.array(0))  # No process leaves before the last checkpoint is written.
     return loop.progress
 
 
 def make_task(run: Run) -> Task:
-    if isinstance(run, FusionRun):
-        return fusion_task(run)
-    return mds_task(run) if isinstance(run, MDSRun) else merge_task(run)
+    return _TASKS[run.task](run)
 
 
 class _Loop:
     def __init__(self, task: Task, workdir: Workdir, devices: Sequence[Any] | None):
-        from tensorboardX import SummaryWriter  # It imports PyTorch, where that is installed.
-
         self.task, self.workdir, self.progress = task, workdir, workdir.progress
         self.settings = settings = workdir.run.train
         self.epoch_steps = math.ceil(len(task.training) / settings.batch_size)
         self.schedule = make_schedule(settings, self.epoch_steps)
-        self.stepper = Stepper(task, settings, make_optimizer(settings, self.schedule), devices)
+        optimizer = make_optimizer(settings, self.schedule)
+        if task.wrap_optimizer:
+            optimizer = task.wrap_optimizer(optimizer, self.epoch_steps)
+        self.stepper = Stepper(task, settings, optimizer, devices)
         self.state: State = workdir.restore(self.stepper)
-        self.log = SummaryWriter(str(workdir.path / "logs"), purge_step=self.progress.step + 1)
+        steps = gathered(np.array(self.progress.step))
+        require((steps == steps[0]).all(), f"the processes do not see the same {workdir.path}")
+        self.log = Log(workdir.path / "logs", self.progress.step + 1)
         self.unread: list[tuple[int, jax.Array]] = []
         self.losses: list[float] = []
         self.saved_at = time.monotonic()
@@ -74,10 +89,14 @@ class _Loop:
         print(
             f"{verb} step {progress.step} of {total}, on {len(devices)} × {devices[0].device_kind}."
         )
-        batches = training_batches(self.task.training, settings.batch_size, settings.seed, steps)
-        with self.log, tqdm(total=total, initial=progress.step, leave=False, disable=None) as bar:
+        batches = training_batches(
+            self.task.training, settings.batch_size, settings.seed, steps, self.stepper.places
+        )
+        quiet = None if is_writer() else True
+        with tqdm(total=total, initial=progress.step, leave=False, disable=quiet) as bar:
             for batch in batches:
-                self.state, loss = self.stepper.step(self.state, batch, progress.step)
+                objective = self.task.loss_at and self.task.loss_at(progress.step, self.epoch_steps)
+                self.state, loss = self.stepper.step(self.state, batch, progress.step, objective)
                 # The previous step's loss is read, so that the device is never left waiting.
                 self._read_losses()
                 progress.step += 1
@@ -87,11 +106,16 @@ class _Loop:
                 epoch_ends = progress.step % self.epoch_steps == 0
                 if epoch_ends:
                     self._end_epoch()
-                stopping = progress.finished or stop.is_set() or progress.step == steps.stop
+                stopping = progress.finished or self._agreed(stop) or progress.step == steps.stop
                 if epoch_ends or stopping or time.monotonic() > self.saved_at + _SAVE_EVERY_SECONDS:
                     self._save()
                 if stopping:
                     break
+
+    def _agreed(self, stop: threading.Event) -> bool:
+        """Processes stop at the same step. Asking them all makes the devices wait, so it is rare."""
+        is_due = jax.process_count() == 1 or self.progress.step % _ASK_EVERY_STEPS == 0
+        return is_due and bool(gathered(np.array(stop.is_set())).any())
 
     def _read_losses(self) -> None:
         while self.unread:
@@ -124,21 +148,30 @@ class _Loop:
         self.losses.clear()
 
     def _validate(self) -> float:
-        source, losses = self.task.validation, list[float]()
-        for batch in validation_batches(source, self.stepper.part_size):
-            for loss, *maps in zip(*self.stepper.validate(self.state, batch), strict=True):
-                if len(losses) < min(_SAMPLE_MAPS, len(source)) and np.isfinite(loss):
+        source, stepper = self.task.validation, self.stepper
+        losses = list[np.ndarray]()
+        for batch in validation_batches(
+            source, stepper.part_size, stepper.places[: stepper.own_size]
+        ):
+            result = stepper.validate(self.state, batch)
+            for index, (loss, *maps) in enumerate(
+                zip(*result, strict=True), len(losses) * stepper.part_size
+            ):
+                if index < min(_SAMPLE_MAPS, len(source)) and np.isfinite(loss):
                     pair = np.hstack([unit_peak(np.asarray(m, np.float32)) for m in maps])
-                    tag = f"prediction_and_truth/{len(losses)}"
-                    self.log.add_image(tag, pair, self.progress.step, dataformats="HW")
-                losses.append(float(loss))
-        return float(np.mean(losses[: len(source)]))
+                    self.log.add_image(f"prediction_and_truth/{index}", pair, self.progress.step)
+            losses.append(result.loss)
+        return float(
+            gathered(np.array(losses)).swapaxes(0, 1).ravel()[: len(source)].mean(dtype=float)
+        )
 
     def _save(self) -> None:
         self._read_losses()
         for array in jax.tree.leaves(jax.device_get(self.state)):
             self._require_finite(array, "a weight")
-        self.workdir.save(self.stepper, self.state)
+        if is_writer():
+            self.workdir.save(self.stepper, self.state)
+            self.log.flush()
         self.saved_at = time.monotonic()
 
     def _require_finite(self, values: Any, what: str) -> None:

@@ -1,7 +1,6 @@
 """Training MDS-ViTNet: the decoders and trunk first, then CNN-Merge on their frozen maps."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +12,20 @@ from jax import Array
 
 from jaxsal.checkpoints import load_imagenet_trunk, load_model
 from jaxsal.checkpoints.weights import weights_digest
-from jaxsal.data import augmentation
+from jaxsal.data.augmentation import augment_batch
 from jaxsal.data.example import Example
 from jaxsal.data.prepared import Arrays, Prepared
 from jaxsal.errors import require
+from jaxsal.hardware import compute_dtype
 from jaxsal.image import resize, to_float
 from jaxsal.io.files import digest
-from jaxsal.io.images import read_image
 from jaxsal.io.pictures import unit_peak
 from jaxsal.losses import mds_loss
 from jaxsal.models import CNNMerge
 from jaxsal.models.assembled import MDSModel
-from jaxsal.models.hardware import compute_dtype
 from jaxsal.models.layers import fold_keys
-from jaxsal.settings import MDSRun, MDSTrainSettings, MergeRun
-from jaxsal.training.task import Batch, Result, Splits, Task
+from jaxsal.settings import ImageTrainSettings, MDSRun, MergeRun
+from jaxsal.training.task import Batch, Loss, Result, Splits, Task
 
 _TAPS = [f"x{number}" for number in range(1, 7)]
 
@@ -44,7 +42,7 @@ def mds_task(run: MDSRun) -> Task:
         return {name: x.astype(jnp.float16) for name, x in zip(_TAPS, trunk(images), strict=True)}
 
     def loss(model: MDSModel, batch: Batch, keys: Array | None) -> Result:
-        batch = _augmented(batch, fold_keys(keys, 0), run.train)
+        batch = augment_batch(batch, fold_keys(keys, 0), run.train)
         if run.train.cache_frozen:
             taps = [batch[name] for name in _TAPS]
         else:
@@ -71,7 +69,7 @@ def merge_task(run: MergeRun) -> Task:
         return {"maps": network(images)}
 
     def loss(model: Any, batch: Batch, keys: Array | None) -> Result:
-        batch = _augmented(batch, keys, run.train)
+        batch = augment_batch(batch, keys, run.train)
         merged = model.merge(batch["maps"] if "maps" in batch else model.network(batch["image"]))
         return Result(mds_loss(merged, batch["truth"]), merged, batch["truth"])
 
@@ -82,9 +80,9 @@ def merge_task(run: MergeRun) -> Task:
 def _task(
     model: MDSModel,
     trained: tuple[str, ...],
-    loss: Callable[[Any, Batch, Array | None], Result],
+    loss: Loss,
     splits: Splits,
-    train: MDSTrainSettings,
+    train: ImageTrainSettings,
     start: nnx.Module,
     features: Callable[[Any, Array], Batch],
 ) -> Task:
@@ -94,7 +92,7 @@ def _task(
     extract = jax.jit(lambda weights, image: features(nnx.merge(graph, weights), to_float(image)))
 
     def prepare(example: Example) -> Arrays:
-        image = read_image(example.image, size if antialias else None)
+        image = example.pixels(size if antialias else None)
         if not antialias:
             image = np.rint(resize(image, size, antialias=False)).astype(np.uint8)
         arrays = extract(weights, image[None]) if train.cache_frozen else {"image": image[None]}
@@ -108,15 +106,3 @@ def _task(
     # A random trunk's bits can differ between devices; its seed is in the config.
     known = None if not model.merge and model.settings.trunk == "random" else identity
     return Task(model, trained, loss, training, validation, digest(splits.fingerprint, known))
-
-
-def _augmented(batch: Batch, keys: Array | None, train: MDSTrainSettings) -> Batch:
-    if "image" not in batch:
-        return batch
-    image, truth = to_float(batch["image"]), batch["truth"].astype(jnp.float32)
-    if keys is not None and train.zoom:
-        zoom: Any = partial(augmentation.zoom, most=train.zoom)
-        image, truth = jax.vmap(zoom)(fold_keys(keys, 0), image, truth)
-    if keys is not None and train.augment:
-        image, truth = jax.vmap(augmentation.augment)(keys, image, truth)
-    return {"image": image, "truth": truth}

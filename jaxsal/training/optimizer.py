@@ -18,8 +18,9 @@ def make_schedule(train: TrainSettings, epoch_steps: int) -> optax.Schedule:
 
 
 def make_optimizer(train: TrainSettings, schedule: optax.Schedule) -> optax.GradientTransformation:
-    """Weight decay is an L2 penalty for "adam" and "adam8bit", and decoupled for "adamw"."""
-    adam = scale_by_adam8bit() if train.optimizer == "adam8bit" else optax.scale_by_adam()
+    """Weight decay is an L2 penalty for all but "adamw", which decouples it."""
+    others = {"adam8bit": scale_by_adam8bit(), "nesterov": optax.trace(0.5, nesterov=True)}
+    adam = others.get(train.optimizer, optax.scale_by_adam())
     decay = optax.add_decayed_weights(train.weight_decay)
     return optax.named_chain(
         (

@@ -13,8 +13,9 @@ from jax import Array, lax
 
 from jaxsal.checkpoints.weights import Weights, get_weights, variables
 from jaxsal.data.prepared import Arrays
+from jaxsal.errors import require
 from jaxsal.settings import TrainSettings
-from jaxsal.training.task import Batch, Result, Task
+from jaxsal.training.task import Batch, Loss, Result, Task
 
 _AXIS = "devices"
 
@@ -31,7 +32,8 @@ class Stepper:
     """Steps whose result does not depend on the number of devices.
 
     A batch is cut into `train.accumulate` parts that run in turn, and each part over as many
-    devices as divide it. Batch norm sees a whole part.
+    devices as divide it, in every process. Batch norm sees a whole part. A process is given only
+    the examples at its `places` in a batch.
     """
 
     def __init__(
@@ -43,9 +45,18 @@ class Stepper:
     ):
         self.task, self.train, self.optimizer = task, train, optimizer
         self.part_size = train.batch_size // train.accumulate
-        available = list(devices or jax.local_devices())
-        count = max(n for n in range(1, len(available) + 1) if self.part_size % n == 0)
-        self.devices = available[:count]
+        processes, own = jax.process_count(), jax.process_index()
+        self.own_size, rest = divmod(self.part_size, processes)
+        require(
+            not rest, f"{processes} processes must divide batch_size / accumulate, {self.part_size}"
+        )
+        self.places = (
+            np.arange(train.batch_size).reshape(train.accumulate, processes, -1)[:, own].ravel()
+        )
+        available = [devices or jax.local_devices(process) for process in range(processes)]
+        count = max(n for n in range(1, min(map(len, available)) + 1) if self.own_size % n == 0)
+        self.devices = [device for each in available for device in each[:count]]
+        self._own_devices = list(available[own][:count])
         self._graph, self._shapes = nnx.split(nnx.eval_shape(lambda model: model, task.model))
         weights = get_weights(task.model)
         self._frozen = self.place(
@@ -54,7 +65,8 @@ class Stepper:
         self._gradients = jax.pmap(
             self._gradients_on_device,
             _AXIS,
-            in_axes=(None, None, None, 0, 0, None),
+            in_axes=(None, None, None, 0, 0, None, None),
+            static_broadcasted_argnums=6,
             out_axes=None,
             devices=self.devices,
         )
@@ -72,27 +84,35 @@ class Stepper:
 
     def place(self, tree: Any) -> Any:
         """Put arrays where a step leaves them, so that the second step is not compiled again."""
-        mesh = jax.sharding.Mesh(np.array(self.devices), (_AXIS,))
+        mesh = jax.sharding.Mesh(np.array(self._own_devices), (_AXIS,))
         return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
 
-    def step(self, state: State, batch: Arrays, number: int) -> tuple[State, Array]:
+    def step(
+        self, state: State, batch: Arrays, number: int, loss: Loss | None = None
+    ) -> tuple[State, Array]:
         """The next state and the batch's mean loss. `state` is used up."""
-        batch_and_places = batch, np.arange(self.train.batch_size)
+        batch_and_places = batch, self.places
         statistics, total = state.statistics, None
         # Not a scan: inside a compiled loop, a CPU is slow at a convolution's gradient.
-        for start in range(0, self.train.batch_size, self.part_size):
+        for start in range(0, len(self.places), self.own_size):
             part, places = self._shards(batch_and_places, start)
             share, statistics = self._gradients(
-                state.params, statistics, self._frozen, part, places, np.int32(number)
+                state.params,
+                statistics,
+                self._frozen,
+                part,
+                places,
+                np.int32(number),
+                loss or self.task.loss,
             )
             total = share if total is None else _add(total, share)
         assert total is not None
-        loss, grads = total
+        mean_loss, grads = total
         params, optimizer = self._update(state.params, state.optimizer, grads)
-        return State(params, statistics, optimizer), loss
+        return State(params, statistics, optimizer), mean_loss
 
     def validate(self, state: State, batch: Arrays) -> Result:
-        """The results for `part_size` examples, on the host."""
+        """The results for `own_size` examples, on the host."""
         result = self._validate(
             state.params | state.statistics | self._frozen, self._shards(batch, 0)
         )
@@ -103,8 +123,8 @@ class Stepper:
 
     def _shards(self, arrays: Any, start: int) -> Any:
         """The part that begins at `start`, with a leading axis of devices."""
-        part = jax.tree.map(lambda x: x[start : start + self.part_size], arrays)
-        return jax.tree.map(lambda x: x.reshape(len(self.devices), -1, *x.shape[1:]), part)
+        part = jax.tree.map(lambda x: x[start : start + self.own_size], arrays)
+        return jax.tree.map(lambda x: x.reshape(len(self._own_devices), -1, *x.shape[1:]), part)
 
     def _model(self, weights: Weights, *, training: bool) -> nnx.Module:
         model = nnx.merge(self._graph, self._shapes, copy=True)
@@ -113,6 +133,7 @@ class Stepper:
         for path, node in nnx.iter_graph(model):
             if isinstance(node, nnx.BatchNorm):
                 learns = training and ".".join(map(str, path)).startswith(self.task.trained)
+                learns &= not self.task.keeps_statistics
                 # Named only here: outside pmap, a norm with an axis name fails.
                 node.use_running_average, node.axis_name = not learns, _AXIS
         return model
@@ -128,6 +149,7 @@ class Stepper:
         part: Batch,
         places: Array,
         number: Array,
+        objective: Loss,
     ) -> tuple[tuple[Array, Weights], Weights]:
         """One part's share of the loss and gradients, and the batch statistics after it."""
         key = jax.random.fold_in(jax.random.key(self.train.seed), number)
@@ -135,7 +157,7 @@ class Stepper:
 
         def loss_of(params: Weights) -> tuple[Array, Weights]:
             model = self._model(params | statistics | frozen, training=True)
-            loss = self.task.loss(model, part, keys).loss.mean() / self.train.accumulate
+            loss = objective(model, part, keys).loss.mean() / self.train.accumulate
             return loss, {n: w for n, w in get_weights(model).items() if n in statistics}
 
         (loss, new_statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(params)

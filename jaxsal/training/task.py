@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from jax import Array
 
+from jaxsal.data.composed import composed_folder
 from jaxsal.data.example import Example
-from jaxsal.data.folder import read_split
+from jaxsal.data.leaks import without_copies
 from jaxsal.data.prepared import Prepared
+from jaxsal.data.records import recorded_examples
+from jaxsal.data.splits import find_sets, read_split
 from jaxsal.errors import require
 from jaxsal.io.files import digest
 from jaxsal.models.assembled import Model
@@ -25,6 +30,9 @@ class Result(NamedTuple):
     truth: Array
 
 
+Loss = Callable[[Any, Batch, Array | None], Result]
+
+
 @dataclass(frozen=True)
 class Task:
     """`loss(model, batch, keys)` gets one random key an example in training, and None otherwise.
@@ -32,14 +40,20 @@ class Task:
     Attributes:
         trained: the prefixes of the names of the weights to train; the rest is frozen.
         fingerprint: of whatever the run depends on besides its config: data, frozen weights.
+        keeps_statistics: whether batch norms keep theirs even among the trained weights.
+        loss_at: from a step's number and the steps in an epoch, its loss, if that is not `loss`.
+        wrap_optimizer: from the config's optimiser and the steps in an epoch, the one to use.
     """
 
     model: Model
     trained: tuple[str, ...]
-    loss: Callable[[Any, Batch, Array | None], Result]
+    loss: Loss
     training: Prepared
     validation: Prepared
     fingerprint: str
+    keeps_statistics: bool = False
+    loss_at: Callable[[int, int], Loss] | None = None
+    wrap_optimizer: Callable[[Any, int], Any] | None = None
 
 
 class Splits(NamedTuple):
@@ -47,18 +61,29 @@ class Splits(NamedTuple):
     validation: list[Example]
 
     @classmethod
-    def read(cls, data: DataSettings, projection: Projection) -> "Splits":
-        """Both splits. An image that stands in both is kept out of training."""
-        training, validation = (read_split(data, name, projection) for name in ("train", "val"))
-        held_out = {digest(example.image) for example in validation.examples}
-        kept = [example for example in training.examples if digest(example.image) not in held_out]
+    def read(cls, data: DataSettings, projection: Projection | None) -> "Splits":
+        """Both splits. An image that is also held out is kept out of training."""
+        read = partial(
+            read_split, data, projection="flat" if data.compose else projection, recorded=True
+        )
+        training, validation = read("train"), read("val")
+        readers = find_sets(Path(data.root), data.target).values() if data.root else ()
+        tests = [e for reader in readers if reader for e in recorded_examples(reader, "test")]
+        kept = without_copies(training.examples, validation.examples + tests)
         require(kept, f"every training image of {data.root} is also a validation image")
         print(f"{len(kept)} training and {len(validation.examples)} validation images.")
         if repeated := len(training.examples) - len(kept):
-            print(f"Left out of training, being validation images too: {repeated}.")
+            print(f"Left out of training, being test or validation images too: {repeated}.")
         if skipped := len(training.skipped + validation.skipped):
             print(f"Left out for want of fixations: {skipped}.")
-        return cls(kept, validation.examples)
+        if dropped := sum(example.dropped for example in kept + validation.examples):
+            print(f"Points dropped for lying outside their images: {dropped}.")
+        if not data.compose:
+            return cls(kept, validation.examples)
+        sizes = (kept, data.compose), (validation.examples, -(-data.compose // 10))
+        folders = (composed_folder(photos, count) for photos, count in sizes)
+        print(f"Composing {data.compose} spheres for training, and a tenth as many for validation.")
+        return cls(*(read_split(DataSettings(str(f)), "all", "sphere").examples for f in folders))
 
     @property
     def fingerprint(self) -> str:

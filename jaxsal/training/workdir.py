@@ -1,6 +1,7 @@
 """A run's folder: what is in it, and whether it may be continued."""
 
 import dataclasses
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import jax
 from jaxsal.checkpoints import store
 from jaxsal.checkpoints.weights import Weights, set_weights
 from jaxsal.errors import InputError, require
+from jaxsal.io.files import SCRATCH
 from jaxsal.settings import Run, parse_run
 from jaxsal.training.parallel import State, Stepper
 
@@ -85,6 +87,9 @@ def exclusively(path: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise InputError(f"another process is training in {path}") from None
     with lock:
+        # What a killed process was writing.
+        for scratch in path.glob(f"checkpoints/{SCRATCH}*"):
+            shutil.rmtree(scratch)
         yield
 
 

@@ -1,0 +1,67 @@
+"""Depthwise convolution. XLA's own is many times slower on a CPU than shifted products."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxsal.hardware import on_cpu
+
+
+def depthwise_conv(
+    images: Float[Array, "n h w c"], kernel: Float[Array, "k k c"], *, stride: int = 1
+) -> Float[Array, "n new_h new_w c"]:
+    """Convolve each channel with its own odd-sized kernel, with k // 2 zeros on every side.
+
+    >>> depthwise_conv(jnp.ones((1, 2, 3, 1)), jnp.ones((3, 3, 1)))[0, :, :, 0].tolist()
+    [[4.0, 6.0, 4.0], [4.0, 6.0, 4.0]]
+    """
+    kernel = kernel.astype(images.dtype)
+    if on_cpu():
+        return _shifted(images, kernel, stride)
+    return lax.conv_general_dilated(
+        images,
+        kernel[:, :, None],
+        (stride, stride),
+        [(len(kernel) // 2,) * 2] * 2,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=images.shape[-1],
+    )
+
+
+def _windows(images: Array, size: int, stride: int) -> list[Array]:
+    """What each tap sees, in the kernel's order."""
+    count, height, width, channels = images.shape
+    half = size // 2
+    # An update in place, because XLA would fuse a plain pad, bounds checks and all, into each tap.
+    padded = jnp.zeros((count, height + 2 * half, width + 2 * half, channels), images.dtype)
+    padded = lax.dynamic_update_slice(padded, images, (0, half, half, 0))
+    return [
+        padded[:, y : y + height : stride, x : x + width : stride]
+        for y, x in np.ndindex(size, size)
+    ]
+
+
+def _correlate(images: Array, kernel: Array, stride: int) -> Array:
+    taps = zip(_windows(images, len(kernel), stride), np.ndindex(kernel.shape[:2]), strict=True)
+    first, *rest = (window * kernel[tap] for window, tap in taps)
+    return sum(rest, first)
+
+
+_shifted = jax.custom_vjp(_correlate, nondiff_argnums=(2,))
+
+
+def _forward(images: Array, kernel: Array, stride: int) -> tuple[Array, tuple[Array, Array]]:
+    return _correlate(images, kernel, stride), (images, kernel)
+
+
+def _backward(stride: int, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+    """The images' gradient is one more convolution, where autodiff would pad once a tap."""
+    images, kernel = saved
+    sums = [(window * grad).sum((0, 1, 2)) for window in _windows(images, len(kernel), stride)]
+    spread = jnp.zeros_like(images).at[:, ::stride, ::stride].set(grad) if stride > 1 else grad
+    return _correlate(spread, kernel[::-1, ::-1], 1), jnp.stack(sums).reshape(kernel.shape)
+
+
+_shifted.defvjp(_forward, _backward)

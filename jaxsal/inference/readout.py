@@ -1,0 +1,102 @@
+"""The readout models on flat images, and their pipeline for the sphere."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from jaxsal import sphere
+from jaxsal.image import resize, to_float
+from jaxsal.image.batching import over_images
+from jaxsal.image.scaling import PIXELS
+from jaxsal.inference.predictor import Outputs, Predictor
+from jaxsal.models.assembled import ReadoutModel
+from jaxsal.settings import Target
+
+SPHERE_SHAPE = (128, 256)
+
+
+class Viewing(NamedTuple):
+    """How attention spreads in a headset, where people see only part of the scene at a time.
+
+    The density is exp(`gain`·score), blurred by `blur` degrees, times `sphere.latitude_prior`.
+    """
+
+    gain: float
+    blur: float
+    scale: float
+    centre: float
+
+    def prior(self, shape: tuple[int, ...]) -> Array:
+        return sphere.latitude_prior((shape[0], shape[1]), scale=self.scale, centre=self.centre)
+
+
+# `benchmarks/sphere.py` fits these.
+VIEWING: dict[Target, Viewing] = {
+    "gaze": Viewing(gain=0.5, blur=3.0, scale=40.0, centre=-2.0),
+    "head": Viewing(gain=0.5, blur=8.0, scale=12.0, centre=-2.0),
+}
+
+
+def readout_predictor(model: ReadoutModel, name: str) -> Predictor:
+    graph, weights = nnx.split(model)
+    settings = model.settings
+
+    # Compiled apart from the resize, so that a new image size does not compile it again.
+    @partial(jax.jit, static_argnums=2)
+    def network(weights: nnx.State, images: Array, output: int) -> Array:
+        model = nnx.merge(graph, weights)
+        return over_images(
+            lambda x: model.readout(model.trunk(to_float(x)[None]))[output][0], images
+        )
+
+    def apply(weights: nnx.State, images: Array) -> Outputs:
+        return {name: network(weights, _sized(images, settings.input_size), 1)}
+
+    def scores(weights: nnx.State, views: Array) -> Array:
+        return network(weights, _sized(views, (settings.view_size,) * 2), 0)
+
+    def on_sphere(target: Target) -> Predictor:
+        def apply(weights: nnx.State, erp: Array) -> Outputs:
+            views = sphere.split_views(erp, settings.view_size)
+            shift = weights["latitudes"][...]
+            return {name: sphere_density(scores(weights, views), shift, VIEWING[target])}
+
+        shape = 2 * settings.view_size, 4 * settings.view_size
+        return Predictor("sphere", (name,), shape, weights, apply)
+
+    return Predictor(
+        "flat",
+        (name,),
+        settings.input_size,
+        weights,
+        apply,
+        scores=scores,
+        on_sphere=on_sphere,
+        has_any_scale=True,
+        has_own_prior=bool(np.any(np.asarray(model.latitudes[...]))),
+    )
+
+
+@partial(jax.jit, static_argnums=2)
+def sphere_density(scores: Array, latitudes: Array, viewing: Viewing) -> Array:
+    """From the views' scores [..., 16, h, w] to one density, normalised once over the sphere.
+
+    `latitudes` are added to the prior's logarithm, at even steps from the north pole to the south.
+    """
+    blended = viewing.gain * sphere.blend_views(scores, SPHERE_SHAPE)
+    drawn = jnp.exp(blended - jax.lax.stop_gradient(blended.max(PIXELS, keepdims=True)))
+    knots = jnp.linspace(-90, 90, len(latitudes))
+    shift = jnp.interp(-sphere.row_latitudes(SPHERE_SHAPE[0]), knots, latitudes)
+    prior = viewing.prior(SPHERE_SHAPE)
+    return sphere.to_density(
+        sphere.blur(drawn[..., None], viewing.blur)[..., 0] * prior * jnp.exp(shift)
+    )
+
+
+def _sized(images: Array, shape: tuple[int, int]) -> Array:
+    return images if images.shape[-3:-1] == shape else resize(to_float(images), shape)

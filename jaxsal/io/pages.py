@@ -1,0 +1,20 @@
+"""Self-contained HTML pages. Whatever is put into a template is escaped."""
+
+import base64
+from pathlib import Path
+
+import imageio.v3 as iio
+import jinja2
+import numpy as np
+
+from jaxsal.io.files import write_text
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("jaxsal.io"), autoescape=True)
+    write_text(path, pages.get_template(template).render(values))
+
+
+def data_uri(image: np.ndarray) -> str:
+    encoded = iio.imwrite("<bytes>", image, extension=".jpg", quality=88)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded).decode()}"

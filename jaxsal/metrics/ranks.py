@@ -1,0 +1,169 @@
+"""The areas under ROC curves. Positives are fixations; each function says what its negatives are.
+
+Ties are exact, and nothing is sampled. The map is never sorted: only its values at the fixations.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike
+
+from jaxsal.image.scaling import PIXELS, safe_divide
+from jaxsal.metrics.distributions import Map, Score
+from jaxsal.metrics.fixations import Counts, checked_counts, if_fixated
+from jaxsal.metrics.moments import aligned, lowest, unit_peak
+
+_LEVELS = 10
+_MOST_PARTS = 64
+
+
+class Fixated(NamedTuple):
+    """Flat pixel indices and their counts. Entries of count 0 are padding."""
+
+    pixels: Array
+    counts: Array
+
+
+def auc(prediction: Map, fixations: Counts, *, weights: ArrayLike | None = None) -> Score:
+    """The chance that a fixation outscores a pixel, drawn by area from all; ties count half.
+
+    >>> counts = jnp.array([[0, 0, 1], [0, 0, 1]])
+    >>> round(float(auc(jnp.array([[1, 2, 3], [4, 5, 9]]), counts)), 4)
+    0.6667
+    """
+    return _score("auc", prediction, fixations, weights)
+
+
+def auc_judd(prediction: Map, fixations: Counts, *, weights: ArrayLike | None = None) -> Score:
+    """Negatives are the unfixated pixels, and the curve has a point at each fixated value only."""
+    return _score("auc_judd", prediction, fixations, weights)
+
+
+def auc_borji(prediction: Map, fixations: Counts, *, weights: ArrayLike | None = None) -> Score:
+    """`auc` with thresholds at tenths of the map's range.
+
+    The original draws random pixels as negatives; this is the value that its draws average to.
+    """
+    return _score("auc_borji", prediction, fixations, weights)
+
+
+def shuffled_auc(prediction: Map, fixations: Counts, others: Counts) -> Score:
+    """Negatives are `others`: the counts of other images' fixations, rescaled to this one."""
+    scores = _score("shuffled_auc", prediction, fixations, checked_counts(others))
+    return if_fixated(scores, jnp.asarray(others))
+
+
+def fixated_pixels(counts: Counts) -> Fixated:
+    """Known counts list only their fixated pixels; traced ones must list all, which is slower."""
+    flat = counts.reshape(*counts.shape[:-2], -1)  # type: ignore[union-attr]
+    if isinstance(flat, jax.core.Tracer):
+        return Fixated(jnp.broadcast_to(jnp.arange(flat.shape[-1]), flat.shape), flat)
+    rows = np.asarray(flat).reshape(-1, flat.shape[-1])
+    found = [np.flatnonzero(row != 0) for row in rows]
+    # A power of two, so that few sizes are compiled.
+    size = max(1 << (max(map(len, found)) - 1).bit_length(), 16)
+    index, count = np.zeros((len(rows), size), np.int32), np.zeros((len(rows), size), np.float32)
+    for i, places in enumerate(found):
+        index[i, : len(places)], count[i, : len(places)] = places, rows[i, places]
+    return Fixated(*(x.reshape(*flat.shape[:-1], size) for x in (index, count)))  # type: ignore[arg-type]
+
+
+def roc_areas(
+    values: Array, fixated: Fixated, areas: Array, others: Array, *, coarse_shuffle: bool = False
+) -> dict[str, Array]:
+    """All four areas for one map, from one pass over it; jit drops what a caller leaves unused.
+
+    `coarse_shuffle` gives the shuffled AUC Borji's thresholds, as the MATLAB benchmark does.
+    """
+    levels = jnp.floor(_LEVELS * unit_peak(values - lowest(values, areas), areas))
+    found, hits, own_area = lax.sort(
+        (
+            jnp.where(fixated.counts > 0, values.ravel()[fixated.pixels], jnp.inf),
+            fixated.counts / fixated.counts.sum(),
+            jnp.where(fixated.counts > 0, areas.ravel()[fixated.pixels], 0),
+        )
+    )
+    slots, own_slots = _slots(values.ravel(), found), _slots(found, found)
+    size = 2 * len(found) + 1
+    pixels, shuffled = (_histogram(slots, mass.ravel(), size) for mass in (areas, others))
+    positives = _histogram(own_slots, hits, size)
+    unfixated = (pixels - _histogram(own_slots, own_area, size)).clip(0)
+
+    own_levels = levels.ravel()[fixated.pixels].astype(int)
+    coarse_positives = _histogram(own_levels, fixated.counts, _LEVELS + 1)
+    coarse_pixels, coarse_shuffled = (
+        _histogram(levels.ravel().astype(int), mass.ravel(), _LEVELS + 1)
+        for mass in (areas, others)
+    )
+    # With points at fixated values only, each takes in the negatives up to the next one above it.
+    merged = unfixated[1::2] + unfixated[2::2]
+    highest = lax.cummax(jnp.where(positives[1::2] > 0, jnp.arange(len(found)), -1))
+    judd = jnp.zeros(len(found) + 1).at[highest + 1].add(merged).at[0].add(unfixated[0])
+    return {
+        "auc": _area(positives, pixels),
+        "auc_judd": _area(jnp.append(0, positives[1::2]), judd),
+        "auc_borji": _area(coarse_positives, coarse_pixels),
+        "shuffled_auc": _area(coarse_positives, coarse_shuffled)
+        if coarse_shuffle
+        else _area(positives, shuffled),
+    }
+
+
+def _score(name: str, prediction: Map, fixations: Counts, negatives: ArrayLike | None) -> Score:
+    fixations = checked_counts(fixations)
+    return _batched(name, prediction, fixations, fixated_pixels(fixations), negatives)
+
+
+@partial(jax.jit, static_argnums=0)
+def _batched(
+    name: str, prediction: Array, fixations: Array, fixated: Fixated, negatives: Array | None
+) -> Score:
+    prediction, fixations, _ = aligned(prediction, fixations, None)
+    masses = jnp.ones(prediction.shape[-2:]) * (1 if negatives is None else negatives)
+
+    def one(values: Array, masses: Array, index: Array, count: Array) -> Array:
+        return roc_areas(values, Fixated(index, count), masses, masses)[name]
+
+    scores = jnp.vectorize(one, signature="(h,w),(h,w),(n),(n)->()")(prediction, masses, *fixated)
+    return if_fixated(jnp.where(jnp.isnan(prediction).any(PIXELS), jnp.nan, scores), fixations)
+
+
+def _slots(values: Array, thresholds: Array) -> Array:
+    """2i + 1 for a value equal to threshold i (the last of equal ones), 2i + 2 for one above it."""
+    size = 1 << (len(thresholds) - 1).bit_length()
+    table = jnp.pad(thresholds, (0, size - len(thresholds)), constant_values=jnp.inf)
+
+    def at(index: Array) -> Array:
+        return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def halve(step: int, last: Array) -> Array:
+        higher = last + (size >> step)
+        return jnp.where(at(higher) <= values, higher, last)
+
+    last = lax.fori_loop(1, size.bit_length(), halve, jnp.zeros(values.shape, jnp.int32))
+    nearest = at(last)
+    return jnp.where(
+        values < nearest, 0, 2 * jnp.minimum(last, len(thresholds) - 1) + 1 + (values > nearest)
+    )
+
+
+def _histogram(slots: Array, masses: Array, size: int) -> Array:
+    """Added up in parts, because one long float32 sum would lose its last terms."""
+    parts = min(max(len(slots) // (8 * size), 1), _MOST_PARTS)
+    places = slots + size * (jnp.arange(len(slots)) % parts)
+    sums = (
+        jnp.zeros(parts * size)
+        .at[places]
+        .add(masses, mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+    return sums.reshape(parts, size).sum(0)
+
+
+def _area(positives: Array, negatives: Array) -> Array:
+    """From both classes' masses at rising scores."""
+    beaten = (positives * (jnp.cumsum(negatives) - negatives / 2)).sum()
+    return safe_divide(beaten, positives.sum() * negatives.sum())

@@ -1,0 +1,46 @@
+"""Overlapping views that cover the sphere, and the seamless blend of a flat model's scores."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Num
+
+from jaxsal.sphere.coordinates import Shape
+from jaxsal.sphere.sampling import as_image, cast, shrink
+from jaxsal.sphere.views import erp_to_view, view_to_erp
+
+FOV = 90
+# (yaw, pitch): eight on the equator, where people look, and four toward each pole.
+VIEWS = (
+    *((yaw, 0) for yaw in range(-180, 180, 45)),
+    *((yaw, 55) for yaw in range(-180, 180, 90)),
+    *((yaw, -55) for yaw in range(-135, 180, 90)),
+)
+
+
+def split_views(erp: Num[ArrayLike, "*batch h w c"], size: int) -> Num[Array, "*batch 16 s s c"]:
+    """Sixteen overlapping 90° views of an equirectangular image."""
+    erp = as_image(erp)
+    source = shrink(erp, (2 * size, 4 * size), columns="wrap")
+    views = [erp_to_view(source, (size, size), fov=FOV, yaw=y, pitch=p) for y, p in VIEWS]
+    return cast(jnp.stack(views, axis=-4), erp.dtype)
+
+
+def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Array, "*batch h w"]:
+    """Put maps of `split_views` back on the sphere, with weights that fall to 0 at each border.
+
+    >>> blend_views(jnp.full((16, 8, 8), 2.0), (3, 6)).round(4).min().item()
+    2.0
+    """
+    window = jnp.broadcast_to(border_window(maps.shape[-2], maps.shape[-1]), maps.shape)
+    views = jnp.unstack(jnp.stack([maps * window, window], axis=-1), axis=-4)
+    first, *rest = (
+        view_to_erp(view, shape, fov=FOV, yaw=yaw, pitch=pitch, antialias=False)
+        for view, (yaw, pitch) in zip(views, VIEWS, strict=True)
+    )
+    total = sum(rest, first)
+    return total[..., 0] / total[..., 1]
+
+
+def border_window(height: int, width: int) -> Float[Array, "h w"]:
+    """Weights that fall as a cosine from an image's centre to its border."""
+    rows, columns = (jnp.sin((jnp.arange(n) + 0.5) * (jnp.pi / n)) for n in (height, width))
+    return jnp.outer(rows, columns)

@@ -1,0 +1,18 @@
+"""Where people look in a panorama, whatever it shows."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsal.sphere.area import to_density
+from jaxsal.sphere.coordinates import Shape
+
+
+def row_latitudes(height: int) -> Float[Array, "h 1"]:
+    """The latitude of each row of an equirectangular image."""
+    return 90 - (jnp.arange(height)[:, None] + 0.5) * (180 / height)
+
+
+def latitude_prior(shape: Shape, *, scale: float = 25, centre: float = 0) -> Float[Array, "h w"]:
+    """The density that falls by a factor of e for every `scale` degrees away from `centre`."""
+    falling = jnp.exp(-jnp.abs(row_latitudes(shape[0]) - centre) / scale)
+    return to_density(jnp.broadcast_to(falling, shape))

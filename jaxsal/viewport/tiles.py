@@ -1,0 +1,59 @@
+"""A map's attention, tile by tile. A grid is (rows, columns), from the top left."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxsal.errors import require
+from jaxsal.image import to_unit_sum
+from jaxsal.image.filters import apply_filters, resize_matrix
+from jaxsal.sphere.area import band_matrix
+from jaxsal.sphere.coordinates import Shape, erp_directions
+from jaxsal.sphere.priors import row_latitudes
+from jaxsal.sphere.views import FieldOfView, project
+
+# Directions of view, and points that they may see, lie on this grid of 2°.
+CELLS = (90, 180)
+
+
+@partial(jax.jit, static_argnames=("grid", "on_sphere"))
+def tile_shares(
+    density: Float[ArrayLike, "*batch h w"], grid: Shape, *, on_sphere: bool = True
+) -> Float[Array, "*batch rows columns"]:
+    """Each tile's share of the whole. Pixels that tiles cut through are split exactly.
+
+    >>> [round(share, 6) for share in tile_shares(jnp.ones((9, 18)), (4, 8))[:2, 0].tolist()]
+    [0.018306, 0.044194]
+    """
+    require(min(grid) >= 1, f"a grid cannot be {grid}")
+    density = jnp.asarray(density)
+    height, width = density.shape[-2:]
+    rows = band_matrix(height, grid[0]) if on_sphere else resize_matrix(height, grid[0], "area")
+    return to_unit_sum(apply_filters(density, rows, resize_matrix(width, grid[1], "area")))
+
+
+@partial(jax.jit, static_argnames=("grid", "fov"))
+def tile_visibility(
+    density: Float[ArrayLike, "*batch h w"], grid: Shape, *, fov: FieldOfView = (90, 90)
+) -> Float[Array, "*batch rows columns"]:
+    """The chance that some of each tile is in a viewport whose centre is drawn from `density`."""
+    rows, columns = (
+        jnp.asarray(resize_matrix(cells, count, "area").toarray() > 1e-6, jnp.float32)
+        for cells, count in zip(CELLS, grid, strict=True)
+    )
+    turns = (np.arange(CELLS[1]) - np.arange(CELLS[1])[:, None]) % CELLS[1]
+
+    def add_row(total: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
+        pitch, chances = row
+        # What a camera in the first column sees; the other columns see it turned.
+        _, _, seen = project(erp_directions(CELLS), fov, yaw=180 / CELLS[1] - 180, pitch=pitch)
+        touched = jnp.einsum("ryl,cl->yrc", (rows @ seen)[:, turns], columns) > 0
+        return total + jnp.tensordot(chances, touched, 1, precision="highest"), None
+
+    shares = jnp.moveaxis(tile_shares(density, CELLS), -2, 0)
+    start = jnp.zeros((*shares.shape[1:-1], *grid))
+    return lax.scan(add_row, start, (row_latitudes(CELLS[0])[:, 0], shares))[0].clip(0, 1)

@@ -1,0 +1,102 @@
+"""The viewports that hold the most attention. `fov` is in degrees; one number makes a square."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxsal.errors import require
+from jaxsal.sphere import (
+    direction_to_lonlat,
+    erp_directions,
+    erp_to_lonlat,
+    lonlat_to_direction,
+    rotation,
+    row_latitudes,
+)
+from jaxsal.sphere.coordinates import Angle, rotate
+from jaxsal.sphere.views import FieldOfView, project
+from jaxsal.viewport.tiles import CELLS, tile_shares
+
+_FINE = (360, 720)
+_REFINEMENTS = 6
+
+
+class Views(NamedTuple):
+    """Directions in degrees, and each view's share of attention, from the largest down."""
+
+    yaw: Float[Array, " count"]
+    pitch: Float[Array, " count"]
+    share: Float[Array, " count"]
+
+
+@partial(jax.jit, static_argnames="fov")
+def view_share(
+    density: Float[ArrayLike, "*batch h w"], *, yaw: Angle, pitch: Angle, fov: FieldOfView = 90
+) -> Float[Array, "*batch"]:
+    """The share of a sphere map that lies in one viewport.
+
+    >>> round(float(view_share(jnp.ones((4, 8)), yaw=30, pitch=20)), 3)
+    0.167
+    """
+    _, _, seen = project(erp_directions(_FINE), fov, yaw=yaw, pitch=pitch)
+    return (tile_shares(density, _FINE) * seen).sum((-2, -1))
+
+
+@partial(jax.jit, static_argnames=("count", "fov"))
+def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOfView = 90) -> Views:
+    """Each view is centred on the most attention that no view before it holds.
+
+    No view's centre lies in an earlier one, while there is room. Their edges may overlap.
+    """
+    require(jnp.ndim(density) == 2 and count >= 1, "best_views takes one map and a positive count")
+    directions = erp_directions(CELLS)
+
+    def window(yaw: Angle, pitch: Angle) -> Array:
+        """1 at the centre and 0 at the edge: of two views of one thing, the centred one wins."""
+        x, y, seen = project(directions, fov, yaw=yaw, pitch=pitch)
+        return jnp.where(seen, (1 - x * x) * (1 - y * y), 0)
+
+    windows = jax.vmap(partial(window, 180 / CELLS[1] - 180))(row_latitudes(CELLS[0])[:, 0])
+    spectra = jnp.fft.rfft(windows).real
+
+    def pick(
+        state: tuple[Array, Array], _: None
+    ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        mass, taken = state
+        held = jnp.fft.irfft((spectra * jnp.fft.rfft(mass)).sum(1), CELLS[1])
+        row, column = jnp.unravel_index((held - taken).argmax(), CELLS)
+        first = erp_to_lonlat(column + 0.5, row + 0.5, CELLS)
+
+        def centre(_: int, angles: tuple[Array, Array]) -> tuple[Array, Array]:
+            """Toward the mean of what the view holds, but within the cell that was picked."""
+            mean = ((window(*angles) * mass)[..., None] * directions).sum((0, 1))
+            yaw, pitch = direction_to_lonlat(mean / mean.dot(mean) ** 0.5)
+            turn = (yaw - first[0] + 180) % 360 - 180
+            return first[0] + turn.clip(-1, 1), first[1] + (pitch - first[1]).clip(-1, 1)
+
+        yaw, pitch = lax.fori_loop(0, _REFINEMENTS, centre, first)
+        seen = project(directions, fov, yaw=yaw, pitch=pitch)[2]
+        return (jnp.where(seen, 1e-6 * mass, mass), taken + seen), (yaw, pitch)
+
+    # A trace everywhere, so that there is always somewhere new to look.
+    mass = tile_shares(density, CELLS) + 1e-4 * tile_shares(jnp.ones((1, 1)), CELLS)
+    _, (yaw, pitch) = lax.scan(pick, (mass, jnp.zeros(CELLS)), length=count)
+    share = lax.map(lambda at: view_share(density, yaw=at[0], pitch=at[1], fov=fov), (yaw, pitch))
+    order = jnp.argsort(-share)
+    return Views(yaw[order], pitch[order], share[order])
+
+
+def to_world(
+    yaw: ArrayLike, pitch: ArrayLike, pose: tuple[float, float, float]
+) -> tuple[Array, Array]:
+    """The compass heading and true pitch of a direction in a photo with this GPano pose.
+
+    >>> [round(float(angle)) for angle in to_world(-30.0, 10.0, (20, 0, 0))]
+    [350, 10]
+    """
+    heading, pitch = direction_to_lonlat(rotate(lonlat_to_direction(yaw, pitch), rotation(*pose)))
+    return heading % 360, pitch
