@@ -1,11 +1,14 @@
 """Timing and printing."""
 
+import json
 import os
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
+from pathlib import Path
 
 import jax
 
@@ -31,12 +34,40 @@ def race(title: str, jobs: Mapping[str, Job], *, rounds: int, repeats: int = 1) 
     for _ in range(rounds):
         for name, job in jobs.items():
             times[name] += [seconds(job) for _ in range(repeats)]
-    medians = {name: statistics.median(values) for name, values in times.items()}
+    record(title, {name: statistics.median(values) for name, values in times.items()}, first)
+
+
+def record(title: str, warm: Mapping[str, float], first: Mapping[str, float] | None = None) -> None:
+    """Print timings, and add them to the table of `python -m benchmarks` if that is running."""
     print(title)
-    for name, median in medians.items():
-        ratio = next(iter(medians.values())) / median
-        print(f"  {name:32}{1e3 * median:10.2f} ms{ratio:7.2f}×   first call {first[name]:.2f} s")
-    sys.stdout.flush()
+    for index, (name, value) in enumerate(warm.items()):
+        cells = [
+            f"{value:.3g} s" if value >= 1 else f"{1e3 * value:.3g} ms",
+            f"{next(iter(warm.values())) / value:.2f}×" if index else "",
+            f"{first[name]:.2f} s" if first and name in first else "",
+        ]
+        print(
+            "  {:32}{:>10}{:>8}   first call {}".format(name, *cells).removesuffix(
+                "   first call "
+            ),
+            flush=True,
+        )
+        if results := os.environ.get("BENCHMARK_RESULTS"):
+            with Path(results).open("a") as file:
+                print(json.dumps(["" if index else title, name, *cells]), file=file)
+
+
+def whole_process(*words: object, folder: str | None = None) -> tuple[float, float]:
+    """The seconds and peak gigabytes of one `jaxsal` command."""
+    start, command = (
+        time.perf_counter(),
+        [Path(sys.executable).with_name("jaxsal"), *map(str, words)],
+    )
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def print_machine(*packages: str) -> None:

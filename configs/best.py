@@ -13,8 +13,11 @@ def get_config() -> ConfigDict:
     config = eye_tracking_config()
     config.model.trunk = "dinov2"
     config.model.input_size = (336, 448)
-    config.model.width = 48
+    config.model.view_size = 280
+    config.model.width = 64
+    config.model.feature_dropout = 0.25
+    config.mirror = True
     config.train.cache_frozen = True
     config.train.learning_rate = 4e-3
-    config.train.epochs = 6
+    config.train.epochs = 5
     return config

@@ -51,7 +51,7 @@ def get_config(variant: str = "") -> ConfigDict:
     if variant == "composed":
         config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 160})
         config.model.base = "lite"
-        config.model.view_size = 224
+        config.model.view_size = 320
         config.model.face_size = 24
         config.model.prior = "latitude"
         config.train.epochs = 3

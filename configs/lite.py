@@ -16,6 +16,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config = eye_tracking_config()
     config.model.trunk = "mobilenet"
     config.model.input_size = (288, 384)
+    config.model.view_size = 320
     config.model.width = 32
 
     if variant == "frozen":

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,14 @@ SHARED = Path(os.environ.get("JAXSAL_TEST_DATA") or Path(__file__).parents[2] / 
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
+    """Each worker has its own, and shares it with the commands that it starts."""
     import jax
 
     cache = tmp_path_factory.mktemp("cache")
     os.environ["JAXSAL_CACHE"] = str(cache)
-    jax.config.update("jax_compilation_cache_dir", str(cache / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+    compiled = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
+    jax.config.update("jax_compilation_cache_dir", compiled)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @pytest.fixture(scope="session")
@@ -30,19 +33,51 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def imagenet_trunk():
-    from flax import nnx
+def hub():
+    from jaxsal import InputError
+    from jaxsal.checkpoints.hub import MOBILENET, weights_file
 
-    from jaxsal import InputError, checkpoints, models
-
-    trunk = nnx.eval_shape(lambda: models.SwinEncoder(rngs=nnx.Rngs(0)))
     try:
-        checkpoints.load_imagenet_trunk(trunk)
-    except InputError as error:
-        if "cannot download" not in str(error) or os.environ.get("CI"):
+        weights_file(MOBILENET)
+    except InputError:
+        if os.environ.get("CI"):
             raise
         pytest.skip("needs Hugging Face")
+
+
+@pytest.fixture(scope="session")
+def imagenet_trunk(hub):
+    from flax import nnx
+
+    from jaxsal import checkpoints, models
+
+    trunk = nnx.eval_shape(lambda: models.SwinEncoder(rngs=nnx.Rngs(0)))
+    checkpoints.load_imagenet_trunk(trunk)
     return trunk
+
+
+@pytest.fixture
+def browser():
+    """Open a file in Chromium. The page may fetch nothing, and may raise no error or dialog."""
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+
+    def visit(path):
+        program = shutil.which("chromium") or shutil.which("google-chrome")
+        if not program:
+            pytest.skip("needs Chromium")
+        flags = ["--enable-unsafe-swiftshader"]
+        chromium = playwright.chromium.launch(executable_path=program, args=flags)
+        page = chromium.new_page(viewport={"width": 400, "height": 300}, offline=True)
+        for event in ("pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda fault: faults.append(fault))
+        page.goto(path.as_uri())
+        return page
+
+    with sync_playwright() as playwright:
+        yield visit
+    assert not faults
 
 
 @pytest.fixture

@@ -36,3 +36,10 @@ def write_scenes(root, projection, **sizes):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def gpano(**properties):
+    """An XMP packet for an equirectangular photo."""
+    attributes = "".join(f' GPano:{name}="{value}"' for name, value in properties.items())
+    projection = "<GPano:ProjectionType>equirectangular</GPano:ProjectionType>"
+    return f"<rdf:Description{attributes}>{projection}</rdf:Description>".encode()

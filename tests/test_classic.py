@@ -28,6 +28,22 @@ def test_against_the_original_programs(shared, name, least, photo):
     assert_allclose(actual, expected / np.iinfo(expected.dtype).max, atol=0.06)
 
 
+@pytest.mark.parametrize(
+    ("photo", "suffix"), [("astronaut", ""), ("chelsea", "_nobias"), ("coffee", "")]
+)
+def test_uhm_against_the_original_program(shared, photo, suffix):
+    actual = classic.uhm(
+        iio.imread(shared / f"reference/inputs/{photo}.png"), centre_prior=not suffix
+    )
+    assert correlation(actual, iio.imread(shared / f"reference/uhm/{photo}{suffix}.png")) >= 0.97
+
+
+def test_uhm_finds_the_odd_one_out_and_keeps_an_empty_view_dark():
+    maps = np.asarray(classic.uhm(scenes(), jointly=True))
+    row, column = np.unravel_index(maps[0].argmax(), (128, 160))
+    assert 28 <= row < 52 and 94 <= column < 118 and maps[2].max() < 0.2
+
+
 def test_each_gbvs_feature_against_the_original(shared):
     expected = np.load(shared / "reference/gbvs/coffee_stages.npz")["features"]
     actual = jax.jit(feature_maps)(iio.imread(shared / "reference/inputs/coffee.png") / 255)

@@ -41,11 +41,10 @@ def test_predict_writes_three_files_and_goes_on_past_a_bad_image(root, tmp_path,
         np.testing.assert_allclose(same, density, atol=1e-3 * density.max())
 
 
-def test_predict_overwrites_no_input_and_mixes_no_names(root, tmp_path, cli):
+def test_predict_overwrites_no_input(root, tmp_path, cli):
     images, before = root / "val/images", contents(root)
     cli("predict", images, "--model", "gbvs", "--out", images, fails="is an input")
-    cli("predict", images, root / "val/maps", "--out", tmp_path, fails="share the name")
-    cli("predict", images, "--model", "gvbs", "--out", tmp_path, fails="nor one of mds-small, gbvs")
+    cli("predict", images, "--model", "gvbs", "--out", tmp_path, fails="nor one of lite, best")
     cli("predict", tmp_path / "absent.jpg", "--out", tmp_path, fails="no such file")
     cli("predict", images, "--save", "gif", "--out", tmp_path, fails="choose from npy")
     assert contents(root) == before
@@ -107,15 +106,25 @@ def test_mds_small_reaches_its_scores(shared, imagenet_trunk, tmp_path, cli, nam
     assert json.loads((tmp_path / "summary.json").read_text())["mean"]["cc"] >= least
 
 
-def test_mds_small_is_small_and_the_default(imagenet_trunk, root):
+def test_mds_small_is_small_and_finds_the_discs(imagenet_trunk, root):
     assert SHIPPED["mds-small"].stat().st_size <= 10**7
-    density = jaxsal.predict(root / "val/images/val0.png")
+    density = jaxsal.predict(root / "val/images/val0.png", model="mds-small")
     assert correlation(density, iio.imread(root / "val/maps/val0.png")) > 0.5
     # Floats for both: from a file, `predict` rounds the resized image to 8 bits.
     pixels = iio.imread(root / "val/images/val0.png") / 255
-    assert correlation(jaxsal.load("mds-small")(pixels), jaxsal.predict(pixels)) > 0.999
+    assert (
+        correlation(jaxsal.load("mds-small")(pixels), jaxsal.predict(pixels, model="mds-small"))
+        > 0.999
+    )
 
 
-def test_the_blocks_import_without_flax():
-    code = "import sys, jaxsal; jaxsal.sphere, jaxsal.losses; assert 'flax' not in sys.modules"
+def test_the_blocks_import_without_flax_or_tfds_and_change_no_setting():
+    code = """
+import sys, jaxsal, jaxsal.cli
+assert "jax" not in sys.modules
+import jax
+before = dict(jax.config.values)
+jaxsal.sphere, jaxsal.losses, jaxsal.metrics, jaxsal.classic, jaxsal.viewport
+assert not {"flax", "tensorflow_datasets"} & set(sys.modules) and jax.config.values == before
+"""
     subprocess.run([sys.executable, "-c", code], check=True)

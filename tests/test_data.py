@@ -57,6 +57,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("image,x,x,y\na,5,6,7", "more than one column named x"),
         ("image,x,y\na,0.5,0.2", "fractions"),
         ("image,longitude,latitude\na,270,0", "outside longitude"),
+        ("image,longitude,latitude\n" + "a,-2.9,0.4\n" * 3, "radians"),
         ("image,x,y\nb,5,5", "names 'b'"),
         ("image,x,y\n" + "a,500,5\n" * 10, "lie outside"),
     ],

@@ -29,4 +29,5 @@ def _may_be_reissued(example: Example) -> bool:
 
 
 def _thumbnail(example: Example) -> np.ndarray:
-    return example.pixels(_THUMBNAIL).astype(np.float32)
+    """In grey, which JPEG keeps far better than colour."""
+    return example.pixels(_THUMBNAIL) @ np.array([0.299, 0.587, 0.114])

@@ -75,8 +75,10 @@ def fusion_predictor(model: FusionModel, flat: Predictor, *, baselines: bool = F
         outputs = ("fusion_cnn", *FUSIONS, "equator_bias") if baselines else ("fusion_cnn",)
         return Predictor("sphere", outputs, base.input_shape, (base.weights, weights, bias), apply)
 
+    priors = {target: v.prior(model.equator_bias.shape) for target, v in VIEWING.items()}
+
     def aimed(target: Target) -> Predictor:
-        return under(VIEWING[target].prior(model.equator_bias.shape))
+        return under(priors[target])
 
     if settings.prior == "mean":
         return dataclasses.replace(under(close_seam(model.equator_bias[...])), has_own_prior=True)

@@ -29,16 +29,19 @@ class Viewing(NamedTuple):
     gain: float
     blur: float
     scale: float
-    centre: float
+    power: float
+    floor: float
 
     def prior(self, shape: tuple[int, ...]) -> Array:
-        return sphere.latitude_prior((shape[0], shape[1]), scale=self.scale, centre=self.centre)
+        return sphere.latitude_prior(
+            (shape[0], shape[1]), scale=self.scale, power=self.power, floor=self.floor
+        )
 
 
 # `benchmarks/sphere.py` fits these.
 VIEWING: dict[Target, Viewing] = {
-    "gaze": Viewing(gain=0.5, blur=3.0, scale=40.0, centre=-2.0),
-    "head": Viewing(gain=0.5, blur=8.0, scale=12.0, centre=-2.0),
+    "gaze": Viewing(gain=0.5, blur=3.0, scale=25.0, power=2.0, floor=0.6),
+    "head": Viewing(gain=0.5, blur=8.0, scale=11.0, power=1.0, floor=0.0),
 }
 
 

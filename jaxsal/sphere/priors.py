@@ -12,7 +12,9 @@ def row_latitudes(height: int) -> Float[Array, "h 1"]:
     return 90 - (jnp.arange(height)[:, None] + 0.5) * (180 / height)
 
 
-def latitude_prior(shape: Shape, *, scale: float = 25, centre: float = 0) -> Float[Array, "h w"]:
-    """The density that falls by a factor of e for every `scale` degrees away from `centre`."""
-    falling = jnp.exp(-jnp.abs(row_latitudes(shape[0]) - centre) / scale)
+def latitude_prior(
+    shape: Shape, *, scale: float = 25, power: float = 1, floor: float = 0
+) -> Float[Array, "h w"]:
+    """The density in proportion to `floor` + exp(−|latitude / `scale`|^`power`)."""
+    falling = floor + jnp.exp(-(jnp.abs(row_latitudes(shape[0]) / scale) ** power))
     return to_density(jnp.broadcast_to(falling, shape))

@@ -113,7 +113,7 @@ class _Loop:
                     break
 
     def _agreed(self, stop: threading.Event) -> bool:
-        """Processes stop at the same step. Asking them all makes the devices wait, so it is rare."""
+        """Processes stop at the same step. Asking makes the devices wait, so it is rare."""
         is_due = jax.process_count() == 1 or self.progress.step % _ASK_EVERY_STEPS == 0
         return is_due and bool(gathered(np.array(stop.is_set())).any())
 
@@ -160,7 +160,7 @@ class _Loop:
                 if index < min(_SAMPLE_MAPS, len(source)) and np.isfinite(loss):
                     pair = np.hstack([unit_peak(np.asarray(m, np.float32)) for m in maps])
                     self.log.add_image(f"prediction_and_truth/{index}", pair, self.progress.step)
-            losses.append(result.loss)
+            losses.append(np.asarray(result.loss))
         return float(
             gathered(np.array(losses)).swapaxes(0, 1).ravel()[: len(source)].mean(dtype=float)
         )

@@ -1,0 +1,40 @@
+"""`lite` and `best`: `python -m benchmarks.shipped PHOTO PANORAMA`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+
+import jaxsal
+from benchmarks.peers.readout import lite
+from benchmarks.timing import print_machine, race
+from jaxsal.checkpoints import load_model
+from jaxsal.checkpoints.trunks import load_trunk
+from jaxsal.image import to_float
+from jaxsal.inference.readout import readout_predictor
+from jaxsal.io.images import read_image
+
+if __name__ == "__main__":
+    print_machine("torch", "timm")
+    photo, panorama = map(Path, sys.argv[1:])
+    model = load_model("lite")
+    load_trunk(model.trunk)  # The weights that both sides can load; the work is the same.
+    ours, theirs = readout_predictor(model, "lite"), lite(model)
+    image = jax.device_put(to_float(read_image(photo, model.settings.input_size)[None]))
+    tensor = torch.tensor(np.array(image)).permute(0, 3, 1, 2)
+    jobs = {
+        "PyTorch, CPU": partial(theirs, tensor),
+        "jaxsal": lambda: ours.apply(ours.weights, image)["lite"],
+    }
+    race("lite's network at 288×384", jobs, rounds=8, repeats=5)
+    expected, actual = (np.array(job()) for job in jobs.values())
+    print(
+        f"  largest difference: {np.abs(expected - actual).max() / expected.max():.1e} of the peak"
+    )
+    for name in ("lite", "best"):
+        for kind, path, rounds in (("photograph", photo, 9), ("panorama", panorama, 3)):
+            job = partial(jaxsal.predict, path, model=name)
+            race(f"predict with {name}, a {kind} from its file", {"jaxsal": job}, rounds=rounds)

@@ -1,0 +1,227 @@
+"""The trunks against their originals, the shipped models, and fine-tuning."""
+
+import json
+import logging
+
+import imageio.v3 as iio
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+from jax import lax
+from numpy.testing import assert_allclose, assert_array_equal
+
+import jaxsal
+from jaxsal import image, models, sphere
+from jaxsal.checkpoints.hub import DINOV2
+from jaxsal.checkpoints.loading import SHIPPED
+from jaxsal.checkpoints.trunks import load_trunk
+from jaxsal.data.composed import composed_folder
+from jaxsal.data.splits import read_split
+from jaxsal.data.synthetic import render
+from jaxsal.io.images import read_image
+from jaxsal.settings import DataSettings
+from tests.helpers import assert_trees_close, correlation, gpano, uniform, write_scenes
+
+
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
+def test_depthwise_conv_and_its_gradients_equal_xlas(size, stride):
+    def xlas(x, kernel):
+        layout, pads = ("NHWC", "HWIO", "NHWC"), [(size // 2,) * 2] * 2
+        return lax.conv_general_dilated(
+            x, kernel[:, :, None], (stride,) * 2, pads, None, None, layout, 3
+        )
+
+    ours, operands = (
+        lambda x, k: image.depthwise_conv(x, k, stride=stride),
+        (uniform(2, 7, 10, 3), uniform(size, size, 3)),
+    )
+    results = (
+        jax.jit(jax.value_and_grad(lambda *a, f=f: (f(*a) ** 2).mean(), (0, 1)))(*operands)
+        for f in (ours, xlas)
+    )
+    assert_trees_close(*results, rtol=1e-4)
+
+
+def taps_of(kind, pixels):
+    trunk = nnx.eval_shape(lambda: kind(rngs=nnx.Rngs(0)))
+    load_trunk(trunk)
+    return nnx.jit(lambda trunk, x: trunk(x))(trunk, pixels)
+
+
+def test_mobilenet_equals_timms(hub):
+    torch, _ = pytest.importorskip("torch"), pytest.importorskip("timm")
+    from benchmarks.peers.readout import imagenet_mobilenet, mobilenet_taps
+
+    pixels = uniform(1, 70, 100, 3)
+    expected = mobilenet_taps(imagenet_mobilenet(), torch.tensor(pixels).permute(0, 3, 1, 2))
+    for ours, theirs in zip(taps_of(models.MobileNetV3, pixels), expected, strict=True):
+        assert_allclose(ours, theirs.detach().permute(0, 2, 3, 1), atol=5e-4)
+
+
+def test_dinov2_equals_transformers(hub):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    network, pixels = transformers.Dinov2Model.from_pretrained(DINOV2), uniform(1, 70, 98, 3)
+    scaled = torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
+    states = network(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
+    for ours, block in zip(taps_of(models.DINOv2, pixels), (4, 8, 10, 12), strict=True):
+        assert_allclose(
+            ours, network.layernorm(states[block])[:, 1:].detach().reshape(1, 5, 7, -1), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "sigma", "cc", "kld", "nss"),
+    [
+        ("lite", "osie", 19.2, 0.82, 0.438, 3.04),
+        ("lite", "mit1003", 15, 0.75, 0.601, 2.31),
+        ("lite", "eyecrowd", 16.25, 0.80, 0.377, 1.98),
+        ("best", "osie", 19.2, 0.89, 0.279, 3.37),
+    ],
+)
+def test_the_shipped_scores(shared, hub, model, name, sigma, cc, kld, nss):
+    examples = read_split(DataSettings(str(shared / "flat" / name), sigma), "val").examples
+    rows = [
+        jaxsal.evaluation.Judge(e.truth(), e.counts(e.shape))(jaxsal.predict(e.image, model=model))
+        for e in examples
+    ]
+    mean = lambda metric: np.mean([row[metric] for row in rows])
+    assert mean("cc") >= cc and mean("kld") < kld and mean("nss") > nss
+
+
+def test_lite_is_small_offline_and_compiled_once(monkeypatch, caplog):
+    monkeypatch.setenv("JAXSAL_MOBILENET", "nowhere")
+    assert SHIPPED["lite"].stat().st_size <= 10**7
+    pixels, target = render("flat", np.random.default_rng(3))
+    assert correlation(jaxsal.predict(pixels), target) > 0.6
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        for shape in ((1, 1), (333, 77), (50, 700)):
+            density = jaxsal.predict((255 * uniform(*shape, 3)).astype(np.uint8))
+            assert (
+                density.shape == shape and density.min() > 0 and density.sum() == pytest.approx(1)
+            )
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x + 3)(np.ones(17))
+        assert "Compiling" in caplog.text
+    assert correlation(jaxsal.load("lite")(pixels[None] / 255), jaxsal.predict(pixels)) > 0.999
+
+
+def test_blended_views_give_back_a_smooth_sphere():
+    directions = sphere.erp_directions((64, 128))
+    assert_allclose(
+        sphere.blend_views(sphere.split_views(directions, 32)[..., 0], (64, 128)),
+        directions[..., 0],
+        atol=0.01,
+    )
+
+
+def test_turning_a_panorama_turns_its_map(shared):
+    pixels = read_image(shared / "wild/ricoh_gpano.jpg", (640, 1280))
+    plain, turned = (jaxsal.predict(np.roll(pixels, shift, axis=1)) for shift in (0, 81))
+    assert (
+        jaxsal.metrics.cc(
+            np.roll(plain, 81, axis=1), turned, weights=sphere.area_weights((640, 1280))
+        )
+        >= 0.97
+    )
+
+
+@pytest.mark.parametrize("model", ["lite", "fusion"])
+def test_a_panoramas_map_finds_the_discs_and_the_head_keeps_to_the_equator(model):
+    pixels, truth = render("sphere", np.random.default_rng(1))
+    gaze, head = (jaxsal.predict(pixels, model=model, target=t) for t in ("gaze", "head"))
+    areas = sphere.area_weights(truth.shape)
+    assert (gaze * areas).sum() == pytest.approx(1, abs=1e-4) == (head * areas).sum()
+    assert correlation(gaze, truth) > correlation(sphere.latitude_prior(truth.shape), truth) + 0.1
+    assert (head * areas)[100:156].sum() > 0.8 > (gaze * areas)[100:156].sum()
+
+
+def test_metadata_and_then_shape_choose_the_projection(tmp_path, cli):
+    pixels = render("sphere", np.random.default_rng(1))[0]
+    crop = {
+        "FullPanoWidthPixels": 1024,
+        "FullPanoHeightPixels": 512,
+        "CroppedAreaImageWidthPixels": 600,
+        "CroppedAreaImageHeightPixels": 200,
+        "CroppedAreaLeftPixels": 624,
+        "CroppedAreaTopPixels": 140,
+    }
+    part = np.roll(pixels, -312, axis=1)[70:170, :300]
+    iio.imwrite(tmp_path / "whole.jpg", pixels)
+    iio.imwrite(tmp_path / "wide.jpg", part)
+    iio.imwrite(tmp_path / "cropped.jpg", part, xmp=gpano(**crop))
+    out = cli("predict", tmp_path, "--out", tmp_path / "out")
+    for said in (
+        "cropped.jpg: sphere (GPano",
+        "whole.jpg: sphere (2:1",
+        "wide.jpg: flat (no GPano",
+    ):
+        assert said in out
+    cropped, whole, covered = (
+        np.load(tmp_path / "out/cropped.npy"),
+        np.load(tmp_path / "out/whole.npy"),
+        np.zeros((256, 512), bool),
+    )
+    covered[70:170, 312:] = covered[70:170, :100] = True
+    assert_array_equal(cropped > 0, covered)
+    assert correlation(cropped[covered], whole[covered]) > 0.8
+    cli(
+        "predict",
+        tmp_path / "wide.jpg",
+        "--projection",
+        "sphere",
+        "--out",
+        tmp_path / "out",
+        fails="no GPano",
+    )
+    iio.imwrite(tmp_path / "cut.jpg", part[:, :200], xmp=gpano(**crop))
+    cli("predict", tmp_path / "cut.jpg", "--out", tmp_path / "out", fails="does not place")
+
+
+def test_composed_spheres_keep_each_map_on_its_photograph(tmp_path):
+    photos = read_split(
+        DataSettings(str(write_scenes(tmp_path, "flat", train=3))), "train"
+    ).examples
+    (example,) = read_split(DataSettings(str(composed_folder(photos, 1))), "all").examples
+    pixels = example.pixels((112, 224))
+    assert pixels.max(-1).min() > 40
+    vivid, truth = np.ptp(pixels, axis=-1) > 150, example.truth()
+    assert truth[vivid].mean() > 2 * truth[~vivid].mean()
+
+
+@pytest.mark.parametrize("projection", ["flat", "sphere"])
+def test_fine_tuning_learns_a_users_gaze_table(projection, tmp_path, cli):
+    """These people look at a place that has nothing to it."""
+    root = write_scenes(tmp_path / "data", projection, train=2, val=1)
+    for split in root.iterdir():
+        for path in (split / "maps").iterdir():
+            path.unlink()
+        (split / "maps").rmdir()
+        columns, points = (
+            ("x;y", ["30;160"])
+            if projection == "flat"
+            else ("lon;lat", [f"{x};-50" for x in range(-170, 180, 10)])
+        )
+        rows = [f"{path.name};{point}" for path in (split / "images").iterdir() for point in points]
+        (split / "fixations.csv").write_text("\n".join([f"image;{columns}", *rows]))
+    flags = (
+        "--config.train.batch_size=1",
+        "--config.train.epochs=3",
+        "--config.train.learning_rate=0.02",
+    )
+    cli(
+        "train",
+        "--config",
+        "finetune",
+        f"--config.data.root={root}",
+        "--workdir",
+        tmp_path / "run",
+        *flags,
+    )
+    cli("eval", "--ckpt", tmp_path / "run", "--model", "lite", "--out", tmp_path)
+    assert (
+        json.loads((tmp_path / "summary.json").read_text())["differences"]["run - lite"]["kld"][
+            "mean"
+        ]
+        < -0.1
+    )
