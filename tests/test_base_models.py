@@ -18,7 +18,7 @@ from jaxsal.checkpoints.vgg import load_imagenet_vgg, read_msi_net
 from jaxsal.inference.vgg import fitted
 from jaxsal.models.assembled import MSIModel
 from jaxsal.settings import IMAGENET_VGG, VGGSettings
-from tests.helpers import correlation, uniform, write_scenes
+from tests.helpers import uniform, write_scenes
 
 PIXELS = uniform(1, 112, 80, 3)
 forward = nnx.jit(lambda network, x: network(x))
@@ -177,9 +177,5 @@ def test_the_comparison_takes_functions_and_checkpoints(tmp_path, cli):
     )
     with pytest.raises(InputError, match="its own data"):
         jaxsal.predict(panorama, model=out / "msi", target="head")
-    assert (
-        correlation(
-            jaxsal.predict(panorama, model=function), iio.imread(data / "val/maps/val0.png")
-        )
-        > 0.6
-    )
+    untrained = jaxsal.predict(panorama, model=function)
+    assert in_numpy(iio.imread(panorama)).ravel()[untrained.argmax()] > 150

@@ -95,6 +95,8 @@ def test_without_split_folders_names_decide(tmp_path):
     found = lambda root, split: {e.name for e in read(root, split).examples}
     large, small = (folder(tmp_path / str(n), table(names[:n]), names[:n]) for n in (60, 30))
     assert 6 <= len(found(large, "val")) <= 20 and found(small, "val") < found(large, "val")
+    few = folder(tmp_path / "few", table(names[:2]), names[:2])
+    assert len(found(few, "val")) == len(found(few, "train")) == 1
     assert found(large, "train") ^ found(large, "val") == found(large, "all")
 
 

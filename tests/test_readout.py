@@ -16,7 +16,7 @@ from jaxsal import image, models, sphere
 from jaxsal.checkpoints.hub import DINOV2
 from jaxsal.checkpoints.loading import SHIPPED
 from jaxsal.checkpoints.trunks import load_trunk
-from jaxsal.data.composed import composed_folder
+from jaxsal.data.composed import composed_spheres
 from jaxsal.data.splits import read_split
 from jaxsal.data.synthetic import render
 from jaxsal.io.images import read_image
@@ -182,7 +182,7 @@ def test_composed_spheres_keep_each_map_on_its_photograph(tmp_path):
     photos = read_split(
         DataSettings(str(write_scenes(tmp_path, "flat", train=3))), "train"
     ).examples
-    (example,) = read_split(DataSettings(str(composed_folder(photos, 1))), "all").examples
+    (example,) = composed_spheres(photos, 1)
     pixels = example.pixels((112, 224))
     assert pixels.max(-1).min() > 40
     vivid, truth = np.ptp(pixels, axis=-1) > 150, example.truth()

@@ -4,6 +4,7 @@ import dataclasses
 from argparse import Namespace
 from pathlib import Path
 
+from jaxsal.data.composed import composed_spheres
 from jaxsal.data.example import Split
 from jaxsal.data.splits import has_splits, read_split
 from jaxsal.errors import require
@@ -27,7 +28,9 @@ def run(arguments: Namespace) -> None:
     data, is_own = _data(arguments, next(filter(is_checkpoint, models), None))
     # Only a run's own data has been split by name; other data without split folders is all unseen.
     split_name = arguments.split or ("val" if is_own or has_splits(Path(data.root)) else "all")
-    split = read_split(data, split_name, projection)
+    split = read_split(data, split_name, "flat" if data.compose else projection)
+    if data.compose:
+        split = Split(composed_spheres(split.examples, data.compose, split_name), [])
     projection = split.examples[0].projection
 
     sources: dict[str, MapSource] = {}
@@ -52,6 +55,7 @@ def run(arguments: Namespace) -> None:
         "data": data.root or "the built-in synthetic sample",
         "split": split_name,
         "projection": projection,
+        "composed": bool(data.compose),
         "target": arguments.target or split.target,
         "sigma": sorted({example.sigma for example in split.examples if not example.map}),
         "protocol": arguments.protocol,
@@ -80,6 +84,7 @@ def _notes(about: dict, scores: Scores, split: Split) -> list[str]:
     )
     notes = {
         f"{len(scores.images)} images of {about['data']} ({about['split']})": True,
+        "composed spheres": about["composed"],
         f"{split.target} maps": split.target,
         f"{about['protocol']} protocol": True,
         "weighted by area": on_sphere and about["protocol"] == "default",

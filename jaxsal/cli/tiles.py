@@ -55,6 +55,10 @@ def _video(each: Input) -> str:
                 write([number, round(start, 4), round(end, 4), *row])
             count += 1
     video.require_whole(f"the {count} segments before that are written")
+    # An earlier run with shorter segments left more of them.
+    for path in (p for suffix in _ENCODERS for p in folder.glob(f"{'[0-9]' * 5}{suffix}")):
+        if int(path.name[:5]) >= count:
+            path.unlink()
     return outcome(each, framing, _outputs(each))
 
 

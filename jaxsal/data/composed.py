@@ -15,6 +15,7 @@ from tqdm import trange
 
 from jaxsal import sphere
 from jaxsal.data.example import Example
+from jaxsal.data.folder import read_set
 from jaxsal.io.files import cache_folder, digest, make_once
 from jaxsal.io.pictures import write_map
 from jaxsal.sphere.mosaic import border_window
@@ -28,8 +29,9 @@ _PLACES = [
 _BLUR, _ANYWHERE = 3.0, 0.5
 
 
-def composed_folder(photos: Sequence[Example], count: int) -> Path:
-    """A folder data set of `count` spheres, written into the cache on first use."""
+def composed_spheres(photos: Sequence[Example], count: int, split: str = "train") -> list[Example]:
+    """`count` spheres for training, or a tenth as many, written into the cache on first use."""
+    count = count if split == "train" else -(-count // 10)
 
     def write(folder: Path) -> None:
         rng = np.random.default_rng(0)
@@ -45,7 +47,7 @@ def composed_folder(photos: Sequence[Example], count: int) -> Path:
             write_map(folder / f"maps/{index}.png", _ANYWHERE + (1 - _ANYWHERE) * truth)
 
     name = digest(Path(__file__), count, [photo.fingerprint for photo in photos])
-    return make_once(cache_folder() / "composed" / name, write)
+    return list(read_set(make_once(cache_folder() / "composed" / name, write), "all", "sphere", 0))
 
 
 def _layers(photo: Example) -> np.ndarray:

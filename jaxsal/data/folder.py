@@ -28,9 +28,8 @@ def read_set(
     """
     for part in _split_folders(root, split):
         prefix = f"{part.name}/" if split == "all" and part != root else ""
-        for example in _read_folder(part, prefix, sigma, projection):
-            if part != root or _in_split(example, root, split):
-                yield example
+        examples = list(_read_folder(part, prefix, sigma, projection))
+        yield from examples if part != root else _split_by_name(examples, root, split)
 
 
 def has_splits(root: Path) -> bool:
@@ -51,11 +50,17 @@ def _split_folders(root: Path, split: str) -> list[Path]:
     return found
 
 
-def _in_split(example: Example, root: Path, split: str) -> bool:
-    """Split by a hash of the name, so that adding images moves none."""
+def _split_by_name(examples: list[Example], root: Path, split: str) -> list[Example]:
+    """By a hash of the name, so that adding images moves none, once each split has its own."""
     if split == "all" or (root.name.lower() in SPLITS[split] and split != "train"):
-        return True
-    return split == ("train" if int(digest(example.image.stem.lower()), 16) % ONE_IN else "val")
+        return examples
+    splits = [
+        "train" if int(digest(e.image.stem.lower()), 16) % ONE_IN else "val" for e in examples
+    ]
+    labelled = [index for index, example in enumerate(examples) if example.is_labelled]
+    if len(labelled) > 1 and len({splits[index] for index in labelled}) == 1:
+        splits[labelled[0]], splits[labelled[-1]] = "train", "val"
+    return [example for example, own in zip(examples, splits, strict=True) if own == split]
 
 
 def _read_folder(

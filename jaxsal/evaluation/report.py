@@ -22,7 +22,7 @@ RESERVED = {
         "without_fixations",
         "dropped_points",
     ),
-    *("model", "data", "split", "projection", "sigma", "protocol", "target"),
+    *("model", "data", "split", "projection", "sigma", "protocol", "target", "composed"),
     *("centre_prior", "equator_prior", "observers"),
 }
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jax import Array
 
-from jaxsal.data.composed import composed_folder
+from jaxsal.data.composed import composed_spheres
 from jaxsal.data.example import Example
 from jaxsal.data.leaks import without_copies
 from jaxsal.data.prepared import Prepared
@@ -80,10 +80,11 @@ class Splits(NamedTuple):
             print(f"Points dropped for lying outside their images: {dropped}.")
         if not data.compose:
             return cls(kept, validation.examples)
-        sizes = (kept, data.compose), (validation.examples, -(-data.compose // 10))
-        folders = (composed_folder(photos, count) for photos, count in sizes)
-        print(f"Composing {data.compose} spheres for training, and a tenth as many for validation.")
-        return cls(*(read_split(DataSettings(str(f)), "all", "sphere").examples for f in folders))
+        print(f"Composing {data.compose} spheres of them to train on.")
+        return cls(
+            composed_spheres(kept, data.compose),
+            composed_spheres(validation.examples, data.compose, "val"),
+        )
 
     @property
     def fingerprint(self) -> str:
