@@ -1,8 +1,6 @@
 """The same as `jaxsal eval`."""
 
-import sys
-
-from jaxsal.cli import main
+from jaxsal.cli import command
 
 if __name__ == "__main__":
-    sys.exit(main(["eval", *sys.argv[1:]]))
+    command("eval")

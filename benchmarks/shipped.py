@@ -30,7 +30,7 @@ if __name__ == "__main__":
         "jaxsal": lambda: ours.apply(ours.weights, image)["lite"],
     }
     race("lite's network at 288×384", jobs, rounds=8, repeats=5)
-    expected, actual = (np.array(job()) for job in jobs.values())
+    expected, actual = (np.asarray(job()) for job in jobs.values())
     print(
         f"  largest difference: {np.abs(expected - actual).max() / expected.max():.1e} of the peak"
     )

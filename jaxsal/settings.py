@@ -122,10 +122,11 @@ class ReadoutSettings:
     input_size: tuple[int, int] = (288, 384)
     view_size: int = 224
     width: int = 32
+    members: int = 1
     feature_dropout: float = 0.15
 
     def __post_init__(self) -> None:
-        _require_positive(self, "input_size", "view_size", "width")
+        _require_positive(self, "input_size", "view_size", "width", "members")
         require(self.feature_dropout < 1, "feature_dropout must be below 1")
 
 

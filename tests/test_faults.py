@@ -19,7 +19,7 @@ from jaxsal.data.synthetic import render
 from tests.helpers import CONFIGS, assert_trees_close, contents, write_scenes
 
 RELEASED = Path(__file__).parent / "released"
-FLAGS = {"model.widths": 3, "model.face_size": 8, "train.epochs": 12, "train.batch_size": 2}
+FLAGS = {"model.widths": 3, "model.face_size": 8, "train.batch_size": 2}
 # Each restart costs ten seconds, so only a few are made unless this asks for more.
 KILLS = int(os.environ.get("JAXSAL_TEST_KILLS", 2))
 
@@ -89,8 +89,9 @@ def test_kills_a_full_disk_and_sigterm_lose_nothing(start, unbroken, tmp_path):
     before, process = contents(tmp_path / "checkpoints"), start(tmp_path)
     assert any(line.startswith("Resuming") for line in process.stdout)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
-    last = finish(process, 1).splitlines()[-1]
-    assert last.startswith("jaxsal: cannot write") and "File too large" in last
+    (line,) = process.stderr
+    assert line.startswith("jaxsal: cannot write") and "File too large" in line
+    finish(process, 1)
     assert contents(tmp_path / "checkpoints") == before
 
     for _ in range(KILLS):

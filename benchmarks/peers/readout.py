@@ -38,7 +38,9 @@ def lite(model: ReadoutModel) -> Callable[[torch.Tensor], torch.Tensor]:
                 setattr(module, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(module, norm_name, norm.act)
     network = network.to(memory_format=torch.channels_last)
-    w = {name: torch.tensor(np.array(x)) for name, x in get_weights(model.readout).items()}
+    w = {
+        name: torch.tensor(np.array(x)) for name, x in get_weights(model.readout.members[0]).items()
+    }
 
     def convolved(
         x: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None = None

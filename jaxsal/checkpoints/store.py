@@ -7,6 +7,7 @@ be trained further, `optimizer`. Arrays are unreplicated, so any number of devic
 import ctypes
 import json
 import logging
+import os
 import platform
 import re
 import shutil
@@ -95,10 +96,10 @@ def save_step(
                 try:
                     writer.save(scratch / name, arrays)
                 except ValueError as error:  # How Orbax's store reports a full disk.
-                    reason = re.search(r"OS error \d+: \w+ ([\w ]+)", str(error))
+                    code = re.search(r"(?:os_error_code='|OS error )(\d+)", str(error))
+                    reason = os.strerror(int(code[1])) if code else first_line(error)[:200]
                     raise InputError(
-                        f"cannot write {step}: {reason[1] if reason else first_line(error)[:200]}; "
-                        "earlier checkpoints are whole"
+                        f"cannot write {step}: {reason}; earlier checkpoints are whole"
                     ) from None
         content = describe(model) | dict(about) | {"checksums": checksums}
         (scratch / _ABOUT).write_text(json.dumps(content, indent=1), "utf-8")

@@ -1,9 +1,11 @@
 """The `jaxsal` command."""
 
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from jaxsal.cli.arguments import parse_arguments
 from jaxsal.errors import InputError
@@ -22,6 +24,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def command(*words: str) -> NoReturn:
+    """`main` as a whole process, with `words` before its arguments."""
+    # JAX makes a million lasting objects. Searching them for cycles would slow the start.
+    gc.set_threshold(200_000)
+    status = main([*words, *sys.argv[1:]])
+    gc.freeze()
+    sys.exit(status)
 
 
 def report(error: Exception) -> None:

@@ -7,6 +7,7 @@ from jaxsal.image.morphology import dilate, median3, reconstruct
 from jaxsal.image.resizing import blur, resize, resize_map
 from jaxsal.image.scaling import to_unit_range, to_unit_sum
 from jaxsal.image.tiled import tiled_conv
+from jaxsal.image.winograd import winograd_conv
 
 __all__ = [
     "blur",
@@ -25,4 +26,5 @@ __all__ = [
     "to_unit_range",
     "to_unit_sum",
     "upsampled_conv",
+    "winograd_conv",
 ]

@@ -1,5 +1,7 @@
 """Depthwise convolution. XLA's own is many times slower on a CPU than shifted products."""
 
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -38,15 +40,17 @@ def _windows(images: Array, size: int, stride: int) -> list[Array]:
     padded = jnp.zeros((count, height + 2 * half, width + 2 * half, channels), images.dtype)
     padded = lax.dynamic_update_slice(padded, images, (0, half, half, 0))
     return [
-        padded[:, y : y + height : stride, x : x + width : stride]
+        lax.slice(
+            padded, (0, y, x, 0), (count, y + height, x + width, channels), (1, stride, stride, 1)
+        )
         for y, x in np.ndindex(size, size)
     ]
 
 
 def _correlate(images: Array, kernel: Array, stride: int) -> Array:
-    taps = zip(_windows(images, len(kernel), stride), np.ndindex(kernel.shape[:2]), strict=True)
-    first, *rest = (window * kernel[tap] for window, tap in taps)
-    return sum(rest, first)
+    # In lax, because jax.numpy would take most of a second to trace a network's taps.
+    weights = lax.split(kernel.reshape(-1, 1, 1, kernel.shape[-1]), [1] * len(kernel) ** 2)
+    return reduce(lax.add, map(lax.mul, _windows(images, len(kernel), stride), weights))
 
 
 _shifted = jax.custom_vjp(_correlate, nondiff_argnums=(2,))

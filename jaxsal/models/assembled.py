@@ -11,7 +11,7 @@ from jaxsal.models.mds_vitnet import MDSViTNet
 from jaxsal.models.merge import CNNMerge
 from jaxsal.models.mobilenet import MobileNetV3
 from jaxsal.models.msi_net import MSINet
-from jaxsal.models.readout import Readout
+from jaxsal.models.readout import Committee, Readout
 from jaxsal.models.salgan import Discriminator, SalGAN
 from jaxsal.settings import FusionSettings, MDSSettings, MergeSettings, ReadoutSettings, VGGSettings
 
@@ -75,13 +75,18 @@ class ReadoutModel(nnx.Module):
     def __init__(self, settings: ReadoutSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
         is_coarse = settings.trunk == "dinov2"
         self.trunk = (DINOv2 if is_coarse else MobileNetV3)(dtype=dtype, rngs=rngs)
-        self.readout = Readout(
-            self.trunk.channels,
-            width=settings.width,
-            upsample=2 if is_coarse else 1,
-            dropout=settings.feature_dropout,
-            dtype=dtype,
-            rngs=rngs,
+        options = {"width": settings.width, "upsample": 2 if is_coarse else 1}
+        self.readout = Committee(
+            [
+                Readout(
+                    self.trunk.channels,
+                    **options,
+                    dropout=settings.feature_dropout,
+                    dtype=dtype,
+                    rngs=rngs,
+                )
+                for _ in range(settings.members)
+            ]
         )
         self.latitudes = nnx.Param(jnp.zeros(19))
         self.settings = settings

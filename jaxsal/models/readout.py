@@ -80,6 +80,25 @@ class Readout(nnx.Module):
         ]
 
 
+class Committee(nnx.Module):
+    """The mean of readouts that each learned alone, and so err in different ways."""
+
+    def __init__(self, members: Sequence[Readout]):
+        self.members = nnx.List(members)
+
+    def __call__(
+        self, taps: Sequence[Array]
+    ) -> tuple[Float[Array, "n h w"], Float[Array, "n 72 96"]]:
+        scores, densities = self.each(taps)
+        return scores.mean(0), densities.mean(0)
+
+    def each(self, taps: Sequence[Array], keys: Array | None = None) -> tuple[Array, Array]:
+        """Every member's scores and density, along a first axis."""
+        results = [member(taps, fold_keys(keys, i)) for i, member in enumerate(self.members)]
+        scores, densities = zip(*results, strict=True)
+        return jnp.stack(scores), jnp.stack(densities)
+
+
 def _convolved(layer: ConvNorm, x: Array) -> Array:
     kernel, bias = layer.weights()
     x = direct_conv(_edged(x.astype(layer.dtype)), kernel, padding="VALID")

@@ -10,7 +10,8 @@ from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxsal.image import dilated_conv, direct_conv, upsampled_conv
+from jaxsal.hardware import on_cpu
+from jaxsal.image import dilated_conv, direct_conv, upsampled_conv, winograd_conv
 from jaxsal.models.layers import lecun_normal
 
 # Both networks subtract these from pixels in 0 to 255, whatever the order of the channels.
@@ -32,8 +33,11 @@ class PlainConv(nnx.Module):
 
     def __call__(self, x: Array, *, dilation: int = 1, upsample: bool = False) -> Array:
         kernel = self.kernel[...]
-        if upsample:
+        is_wide = on_cpu() and x.dtype == jnp.float32 and x.shape[3] >= 512 and len(kernel) == 3
+        if upsample and not is_wide:
             x = upsampled_conv(x, kernel)
+        elif is_wide and dilation <= 4:
+            x = winograd_conv(x.repeat(2, 1).repeat(2, 2) if upsample else x, kernel, dilation)
         elif dilation > 1 or len(kernel) == 1:
             x = dilated_conv(x, kernel, dilation)
         else:

@@ -74,15 +74,16 @@ def _load(source: str) -> ReadoutModel:
 def _flat_loss(run: ReadoutRun, model: Any, batch: Batch, keys: Array | None) -> Result:
     batch = augment_batch(batch, fold_keys(keys, 0), run.train)
     taps = model.trunk(batch["image"]) if "image" in batch else _taps(batch)
-    _, density = model.readout(taps, fold_keys(keys, 1))
-    return Result(losses.density_loss(density, batch["truth"]), density, batch["truth"])
+    _, densities = model.readout.each(taps, fold_keys(keys, 1))
+    loss = losses.density_loss(densities, batch["truth"])
+    return Result(loss.mean(0), densities.mean(0), batch["truth"])
 
 
 def _sphere_loss(model: Any, batch: Batch, keys: Array | None) -> Result:
     views, truth = len(sphere.VIEWS), batch["truth"]
     taps = [tap.reshape(-1, *tap.shape[2:]) for tap in _taps(batch)]
-    scores, _ = model.readout(taps, None if keys is None else keys.repeat(views))
-    scores = scores.reshape(-1, views, *scores.shape[1:])
+    scores, _ = model.readout.each(taps, None if keys is None else keys.repeat(views))
+    scores = scores.mean(0).reshape(-1, views, *scores.shape[2:])
     density = sphere_density(scores, model.latitudes[...], VIEWING["gaze"])
     loss = losses.density_loss(density, truth, weights=sphere.area_weights(SPHERE_SHAPE))
     return Result(loss, density, truth)
