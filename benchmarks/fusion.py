@@ -17,7 +17,8 @@ from jaxsal.models import FusionCNN
 
 def compare(count: int, size: int) -> None:
     rng = np.random.default_rng(0)
-    maps, truth = rng.random((count, size, size, 5), "f"), rng.random((count, size, size), "f")
+    maps = rng.random((count, size, size, 5), "f")
+    truth = rng.random((count, size, size), "f")
     networks = {"jaxsal": FusionCNN(dtype=compute_dtype(), rngs=nnx.Rngs(0))}
     if not on_cpu():
         networks["jaxsal, tiled in float32"] = FusionCNN(method="tiled", rngs=nnx.Rngs(0))

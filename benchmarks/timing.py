@@ -59,10 +59,8 @@ def record(title: str, warm: Mapping[str, float], first: Mapping[str, float] | N
 
 def whole_process(*words: object, folder: str | None = None) -> tuple[float, float]:
     """The seconds and peak gigabytes of one `jaxsal` command."""
-    start, command = (
-        time.perf_counter(),
-        [Path(sys.executable).with_name("jaxsal"), *map(str, words)],
-    )
+    start = time.perf_counter()
+    command = [Path(sys.executable).with_name("jaxsal"), *map(str, words)]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -32,7 +32,8 @@ def write_salicon(root, shape=(24, 32), **sizes):
     """Three observers an image, one of them empty. The first training image is grey."""
     for number, (split, size) in enumerate(sizes.items()):
         for index in range(size):
-            name, image = f"COCO_{split}2014_{index:012}", picture(shape, [number, index])
+            name = f"COCO_{split}2014_{index:012}"
+            image = picture(shape, [number, index])
             _save(root / "images" / split / f"{name}.jpg", image if index else image[..., 0])
             gaze = np.empty(
                 (3, 1), [(key, object) for key in ("location", "timestamp", "fixations")]

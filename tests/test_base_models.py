@@ -105,10 +105,8 @@ def test_the_imagenet_trunk_takes_each_networks_own_scaling(hub, bgr):
     trunk = nnx.eval_shape(lambda: models.VGG16(rngs=nnx.Rngs(0)))
     load_imagenet_vgg(trunk, IMAGENET_VGG, bgr=bgr)
     ours = trunk.blocks[0].layers[0](trunk.centred(PIXELS[..., ::-1] if bgr else PIXELS))
-    tensors, scaled = (
-        read_tensors(IMAGENET_VGG, prefix="features.0."),
-        (PIXELS - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225],
-    )
+    tensors = read_tensors(IMAGENET_VGG, prefix="features.0.")
+    scaled = (PIXELS - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     expected = (
         np.einsum("yxc,ocyx->o", scaled[0, 4:7, 8:11], tensors["features.0.weight"])
         + tensors["features.0.bias"]
@@ -151,7 +149,8 @@ def test_any_function_is_a_model_even_under_jit(function):
 
 
 def test_the_comparison_takes_functions_and_checkpoints(tmp_path, cli):
-    data, out = write_scenes(tmp_path / "data", "sphere", train=2, val=2), tmp_path / "out"
+    data = write_scenes(tmp_path / "data", "sphere", train=2, val=2)
+    out = tmp_path / "out"
     (tmp_path / "mine.py").write_text(
         "import numpy\ndef vivid(image): return numpy.ptp(image, axis=-1) ** 2"
     )

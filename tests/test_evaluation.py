@@ -103,7 +103,8 @@ def test_a_large_sphere_adds_up_and_hardly_minds_a_pitch():
     shape, scores = (500, 1000), []
     for pitch in (0, 90):
         directions = np.asarray(sphere.erp_directions(shape) @ sphere.rotation(pitch=pitch).T)
-        truth, prediction = np.exp(4 * directions[..., 2]), np.exp(directions @ [1, 0.5, 2])
+        truth = np.exp(4 * directions[..., 2])
+        prediction = np.exp(directions @ [1, 0.5, 2])
         points = np.asarray(
             sphere.lonlat_to_direction(*np.random.default_rng(0).normal(0, 25, (2, 200)))
         )
@@ -169,7 +170,8 @@ NAME = "<img src=x onerror=alert(1)>"
 @pytest.fixture
 def scenes(tmp_path):
     """Six images, eight observers who each look near the truth's peak, and two folders of maps."""
-    root, rng = write_scenes(tmp_path / "data", "flat", val=6) / "val", np.random.default_rng(0)
+    root = write_scenes(tmp_path / "data", "flat", val=6) / "val"
+    rng = np.random.default_rng(0)
     for folder in ("images", "maps"):
         (root / folder / "val0.png").rename(root / folder / f"{NAME}.png")
     lines = ["image;Participant;x;y", "val1;p0;-4;7"]
@@ -210,10 +212,8 @@ def test_several_models_a_floor_a_ceiling_and_a_page(scenes, tmp_path, cli, brow
     assert summary["observers"]["nss"] > summary["good"]["nss"] > summary["centre_prior"]["nss"]
     assert 0.95 < summary["observers"]["cc"] < 1
     rows = list(csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()))
-    gaps, paired = (
-        [float(r["cc"]) - float(r["poor_cc"]) for r in rows],
-        summary["differences"]["good - poor"]["cc"],
-    )
+    gaps = [float(r["cc"]) - float(r["poor_cc"]) for r in rows]
+    paired = summary["differences"]["good - poor"]["cc"]
     assert min(gaps) < paired["low"] < paired["mean"] < paired["high"] < max(gaps)
     assert paired["mean"] == pytest.approx(np.mean(gaps), abs=1e-5)
 
@@ -225,10 +225,16 @@ def test_several_models_a_floor_a_ceiling_and_a_page(scenes, tmp_path, cli, brow
 
 
 def test_bad_predictions_are_named(scenes, tmp_path, cli):
-    words, path = (
-        ("eval", "--predictions", tmp_path / "good", "--data", scenes, "--out", tmp_path / "out"),
-        tmp_path / "good/val3.bin",
+    words = (
+        "eval",
+        "--predictions",
+        tmp_path / "good",
+        "--data",
+        scenes,
+        "--out",
+        tmp_path / "out",
     )
+    path = tmp_path / "good/val3.bin"
     twin = shutil.copy(scenes / "images/val3.png", tmp_path / "good/VAL3.jpg")
     cli(*words, fails=f"{twin} and {path} share a name")
     twin.unlink()

@@ -1,5 +1,7 @@
 """Against OpenCV, Pillow, SciPy and XLA's own convolution."""
 
+from functools import partial
+
 import cv2
 import jax
 import jax.numpy as jnp
@@ -90,9 +92,27 @@ def test_upsampled_convolution():
     assert_allclose(image.upsampled_conv(x, kernel), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("dilation", [1, 2, 8])
+@pytest.mark.parametrize("convolve", [image.dilated_conv, image.winograd_conv])
+def test_dilated_and_winograd_convolutions_equal_xlas(convolve, dilation):
+    operands = uniform(2, 7, 13, 3) - 0.5, uniform(3, 3, 3, 4) - 0.5
+
+    def xla(x, kernel, dilation):
+        layout = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", None, [dilation] * 2, layout)
+
+    @partial(jax.jit, static_argnums=0)
+    def value_and_gradients(f):
+        gradients = jax.grad(lambda a: jnp.sin(f(*a, dilation)).sum())(operands)
+        return f(*operands, dilation), gradients
+
+    assert_trees_close(value_and_gradients(convolve), value_and_gradients(xla), atol=1e-4)
+
+
 @pytest.mark.parametrize(("stride", "padding"), [(1, "SAME"), (2, "VALID"), (2, [(1, 1), (1, 1)])])
 def test_direct_convolution_has_xlas_gradients(stride, padding):
-    operands, layout = (uniform(2, 8, 11, 3), uniform(3, 3, 3, 4)), ("NHWC", "HWIO", "NHWC")
+    operands = (uniform(2, 8, 11, 3), uniform(3, 3, 3, 4))
+    layout = ("NHWC", "HWIO", "NHWC")
     ours = lambda x, k: image.direct_conv(x, k, padding=padding, stride=stride)
     xla = lambda x, k: jax.lax.conv_general_dilated(
         x, k, (stride,) * 2, padding, None, None, layout

@@ -44,10 +44,8 @@ def test_converted_checkpoint_equals_the_authors_code(reference, state_dicts, cl
 
     model = checkpoints.load_model(tmp_path / "m", dtype=np.float32)
     assert not model.settings.antialias
-    image, expected = (
-        iio.imread(reference / "input.png")[None] / 255,
-        np.load(reference / "expected.npz"),
-    )
+    image = iio.imread(reference / "input.png")[None] / 255
+    expected = np.load(reference / "expected.npz")
     for number, tap in enumerate(call(model.network.trunk, image), start=1):
         assert_allclose(tap[0, ..., :4], expected[f"x{number}"], atol=1e-4)
     pair = call(model.network, image)
@@ -78,13 +76,12 @@ def test_a_pickle_with_objects_is_refused(cli, tmp_path):
 @pytest.mark.parametrize("size", [(288, 384), (61, 141)])
 def test_imagenet_trunk_equals_torchvision(imagenet_trunk, size):
     torch, vision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
-    layers, tensors = (
-        vision.models.swin_t().features[:7].eval(),
-        load_file(weights_file(IMAGENET_TRUNK)),
-    )
+    layers = vision.models.swin_t().features[:7].eval()
+    tensors = load_file(weights_file(IMAGENET_TRUNK))
     for name, parameter in layers.named_parameters():
         index, rest = name.split(".", 1)
-        stage, rest = int(index) // 2, rest.replace("mlp.0", "mlp.fc1").replace("mlp.3", "mlp.fc2")
+        stage = int(index) // 2
+        rest = rest.replace("mlp.0", "mlp.fc1").replace("mlp.3", "mlp.fc2")
         if index == "0":
             source = "patch_embed." + rest.replace("0.", "proj.").replace("2.", "norm.")
         else:

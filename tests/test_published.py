@@ -98,7 +98,8 @@ def test_a_test_image_that_was_issued_again_is_not_trained_on(spheres):
 def test_builders_keep_floats_and_never_take_half_a_set_for_whole(flat, tmp_path, monkeypatch):
     from jaxsal.data.builders import Salicon
 
-    builder, example = lambda: Salicon(source=flat / "salicon", data_dir=tmp_path), SALICON.example
+    builder = lambda: Salicon(source=flat / "salicon", data_dir=tmp_path)
+    example = SALICON.example
 
     def interrupted(self, image):
         if image.parent.name == "val":
@@ -110,7 +111,8 @@ def test_builders_keep_floats_and_never_take_half_a_set_for_whole(flat, tmp_path
         builder().download_and_prepare()
     assert not builder().is_prepared()
     builder().download_and_prepare()
-    source, expected = builder().as_data_source(split="val"), read(flat / "salicon", "val")[1]
+    source = builder().as_data_source(split="val")
+    expected = read(flat / "salicon", "val")[1]
     assert len(source) == 2 and source[1]["name"].decode() == expected.name
     assert_array_equal(source[1]["map"], expected.truth())
     assert_array_equal(source[1]["fixations"], expected.fixations)

@@ -32,10 +32,8 @@ def test_depthwise_conv_and_its_gradients_equal_xlas(size, stride):
             x, kernel[:, :, None], (stride,) * 2, pads, None, None, layout, 3
         )
 
-    ours, operands = (
-        lambda x, k: image.depthwise_conv(x, k, stride=stride),
-        (uniform(2, 7, 10, 3), uniform(size, size, 3)),
-    )
+    ours = lambda x, k: image.depthwise_conv(x, k, stride=stride)
+    operands = (uniform(2, 7, 10, 3), uniform(size, size, 3))
     results = (
         jax.jit(jax.value_and_grad(lambda *a, f=f: (f(*a) ** 2).mean(), (0, 1)))(*operands)
         for f in (ours, xlas)
@@ -60,8 +58,10 @@ def test_mobilenet_equals_timms(hub):
 
 
 def test_dinov2_equals_transformers(hub):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    network, pixels = transformers.Dinov2Model.from_pretrained(DINOV2), uniform(1, 70, 98, 3)
+    torch = pytest.importorskip("torch")
+    transformers = pytest.importorskip("transformers")
+    network = transformers.Dinov2Model.from_pretrained(DINOV2)
+    pixels = uniform(1, 70, 98, 3)
     scaled = torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
     states = network(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
     for ours, block in zip(taps_of(models.DINOv2, pixels), (4, 8, 10, 12), strict=True):
@@ -92,8 +92,9 @@ def test_the_shipped_scores(shared, hub, model, name, sigma, cc, kld, nss):
 def test_lite_is_small_offline_and_compiled_once(monkeypatch, caplog):
     monkeypatch.setenv("JAXSAL_MOBILENET", "nowhere")
     assert SHIPPED["lite"].stat().st_size <= 10**7
-    pixels, target = render("flat", np.random.default_rng(3))
-    assert correlation(jaxsal.predict(pixels), target) > 0.6
+    pixels = np.full((192, 256, 3), 128, np.uint8)
+    pixels[40:64, 180:204] = 255, 0, 0
+    assert jaxsal.predict(pixels)[30:74, 170:214].sum() > 0.5
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         for shape in ((1, 1), (333, 77), (50, 700)):
             density = jaxsal.predict((255 * uniform(*shape, 3)).astype(np.uint8))
@@ -157,11 +158,9 @@ def test_metadata_and_then_shape_choose_the_projection(tmp_path, cli):
         "wide.jpg: flat (no GPano",
     ):
         assert said in out
-    cropped, whole, covered = (
-        np.load(tmp_path / "out/cropped.npy"),
-        np.load(tmp_path / "out/whole.npy"),
-        np.zeros((256, 512), bool),
-    )
+    cropped = np.load(tmp_path / "out/cropped.npy")
+    whole = np.load(tmp_path / "out/whole.npy")
+    covered = np.zeros((256, 512), bool)
     covered[70:170, 312:] = covered[70:170, :100] = True
     assert_array_equal(cropped > 0, covered)
     assert correlation(cropped[covered], whole[covered]) > 0.8

@@ -16,10 +16,8 @@ from tests.helpers import correlation, uniform
 
 
 def test_every_kind_of_file_gives_the_clean_copys_map(tmp_path, cli):
-    folder, clean = (
-        tmp_path / "été 2026",
-        Image.fromarray(render("flat", np.random.default_rng(3))[0]),
-    )
+    folder = tmp_path / "été 2026"
+    clean = Image.fromarray(render("flat", np.random.default_rng(3))[0])
     folder.mkdir()
     exif, grey = Image.Exif(), clean.convert("L")
     exif[274] = 8

@@ -90,10 +90,8 @@ def test_visibility_against_sampled_viewports():
 def test_budgets_add_up_and_offsets_follow_shares():
     shares = uniform(5, 4, 8) ** 8
     shares[0] = 0
-    rates, offsets = (
-        viewport.split_budget(shares, 8000, 100),
-        np.asarray(viewport.qp_offsets(shares, limit=9)),
-    )
+    rates = viewport.split_budget(shares, 8000, 100)
+    offsets = np.asarray(viewport.qp_offsets(shares, limit=9))
     assert_allclose(rates.sum((1, 2)), 8000, rtol=1e-5)
     assert rates.min() >= 100 and np.abs(offsets).max() == 9 and not offsets[0].any()
     assert (np.diff(offsets[1].ravel()[shares[1].ravel().argsort()]) <= 0).all()
@@ -211,7 +209,8 @@ def film(tmp_path):
 
 def test_a_flat_video_is_sampled_cut_and_overlaid(film, tmp_path, cli):
     cli("predict", *film, "--projection", "flat", "--rate", 2, "--smoothing", 9)
-    maps, samples = np.load(tmp_path / "film.npy"), table(tmp_path / "film.samples.csv")
+    maps = np.load(tmp_path / "film.npy")
+    samples = table(tmp_path / "film.samples.csv")
     assert maps.shape == (12, 128, 256) and [row["seconds"] for row in samples if row["cut"]] == [4]
     assert_allclose(maps.sum((1, 2)), 1, atol=1e-4)
     assert maps[7, :, :128].sum() > 0.99 and maps[8, :, 128:].sum() > 0.99

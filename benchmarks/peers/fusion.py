@@ -23,7 +23,8 @@ def fusion_cnn(weights: Mapping[str, Any]) -> nn.Sequential:
                 "norm.var",
             )
         )
-        conv, norm = nn.Conv2d(*kernel.shape[2:], 7, padding=3), nn.BatchNorm2d(kernel.shape[3])
+        conv = nn.Conv2d(*kernel.shape[2:], 7, padding=3)
+        norm = nn.BatchNorm2d(kernel.shape[3])
         conv.weight.data = kernel.permute(3, 2, 0, 1).contiguous()
         targets = conv.bias, norm.weight, norm.bias, norm.running_mean, norm.running_var
         for target, vector in zip(targets, vectors, strict=True):

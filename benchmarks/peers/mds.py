@@ -21,7 +21,8 @@ _TAPS = {
 class Layer(nn.Module):
     def __init__(self, width: int, heads: int, fused: bool):
         super().__init__()
-        self.attention_norm, self.ffn_norm = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
+        self.attention_norm = nn.LayerNorm(width, 1e-6)
+        self.ffn_norm = nn.LayerNorm(width, 1e-6)
         self.attn = nn.ModuleDict(
             {n: nn.Linear(width, width) for n in ("query", "key", "value", "out")}
         )

@@ -29,10 +29,8 @@ def scores(folder: Path, count: int) -> tuple[dict[str, list[float]], dict[str, 
     predictions, truths = (
         np.load(folder / f"{name}.npy")[:count] for name in ("predictions", "truths")
     )
-    baseline, points = (
-        np.load(folder / "baseline.npy").astype(float),
-        np.load(folder / "points.npy"),
-    )
+    baseline = np.load(folder / "baseline.npy").astype(float)
+    points = np.load(folder / "points.npy")
     image, x, y = points[points[:, 0] < count].astype(int).T
     stimuli = pysaliency.Stimuli([np.full(baseline.shape, i, np.uint16) for i in range(count)])
     fixations = pysaliency.Fixations.create_without_history(x, y, image)

@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> int:
     for name, base in bases.items():
         print(f"Base model {name}:", flush=True)
         overrides = arguments.overrides | {"data.root": str(arguments.data), "model.base": base}
-        settings, workdir = read_config(arguments.config, overrides)[0], arguments.out / name
+        settings = read_config(arguments.config, overrides)[0]
+        workdir = arguments.out / name
         require(isinstance(settings, FusionRun), f"{arguments.config} is not a fusion config")
         split = read_split(settings.data, split_name, "sphere")
         if not train(settings, workdir).finished:

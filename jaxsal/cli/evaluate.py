@@ -42,10 +42,8 @@ def run(arguments: Namespace) -> None:
         is_aimed = not get_predictor(source, **options).has_own_prior
         target = (arguments.target or split.target) if is_aimed else None
         predictor = get_predictor(source, projection, target=target, **options)
-        sources[label], is_mds = (
-            predicted_maps(predictor),
-            is_mds or "decoder_1" in predictor.outputs,
-        )
+        sources[label] = predicted_maps(predictor)
+        is_mds = is_mds or "decoder_1" in predictor.outputs
     scores = score(
         split, sources, protocol=arguments.protocol, threshold_auc=is_mds, emd=arguments.emd
     )
@@ -62,7 +60,8 @@ def run(arguments: Namespace) -> None:
         "dropped_points": sum(example.dropped for example in split.examples),
     }
     names = *(Path(label).name for label in sources), Path(data.root).name or "sample", split_name
-    out, notes = arguments.out or Path("out") / "-".join(names), _notes(about, scores, split)
+    out = arguments.out or Path("out") / "-".join(names)
+    notes = _notes(about, scores, split)
     print(f"{'; '.join(notes)}.\n\n{write_report(scores, about, notes, out)}\n")
     print(f"Wrote summary.json, scores.csv and report.html in {out}")
 

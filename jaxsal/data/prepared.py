@@ -39,7 +39,8 @@ class Prepared:
                     scratch.write_bytes(save(arrays))
 
         # Processes that share a cache start at different places, and find the rest done.
-        paths, first = list(missing), len(missing) * jax.process_index() // jax.process_count()
+        paths = list(missing)
+        first = len(missing) * jax.process_index() // jax.process_count()
         done = in_threads(write, paths[first:] + paths[:first])
         list(tqdm(done, "preparing", len(paths), False, disable=None))
 

@@ -38,7 +38,9 @@ def render(projection: Projection, rng: np.random.Generator) -> tuple[np.ndarray
     def distance(centre_up: float, centre_across: float) -> np.ndarray:
         if projection == "flat":
             return np.hypot(up - centre_up, across - centre_across)
-        lat, lat0, lon = np.radians(up), np.radians(centre_up), np.radians(across - centre_across)
+        lat = np.radians(up)
+        lat0 = np.radians(centre_up)
+        lon = np.radians(across - centre_across)
         cosine = np.sin(lat) * np.sin(lat0) + np.cos(lat) * np.cos(lat0) * np.cos(lon)
         return np.degrees(np.arccos(cosine.clip(-1, 1)))
 

@@ -76,7 +76,8 @@ class Judge:
         threshold_auc: bool = False,
     ):
         self.rules = rules = get_protocol(protocol, projection)
-        self.shape, self.threshold_auc = (truth.shape[0], truth.shape[1]), threshold_auc
+        self.shape = (truth.shape[0], truth.shape[1])
+        self.threshold_auc = threshold_auc
         self._weights = _weights(self.shape, rules.sphere if projection == "sphere" else None)
         self._truth = self._packed(truth)
         self._baseline = None if baseline is None else self._packed(baseline)

@@ -47,7 +47,8 @@ def filter_matrix(
         case "extrapolate":
             slope = weight * np.abs(index - nearest)
             inner = (nearest - np.sign(index - nearest)).clip(0, size - 1)
-            index, weight = np.hstack([nearest, inner]), np.hstack([weight + slope, -slope])
+            index = np.hstack([nearest, inner])
+            weight = np.hstack([weight + slope, -slope])
     weight = weight / (whole if edge == "zero" else weight.sum(axis=1, keepdims=True))
     rows = np.indices(index.shape)[0]
     matrix = csr_array((weight.ravel(), (rows.ravel(), index.ravel())), (len(centres), size))

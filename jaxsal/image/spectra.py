@@ -25,7 +25,8 @@ _OUTPUT_PLANES = (np.array([[1, 1], [0, 1], [-1, 0]]) @ _COMPLEX).reshape(6, 4)
 def kernel_spectrum(kernel: Float[Array, "k k c o"], side: int) -> Spectrum:
     """The kernel's planes for tiles of `side` pixels."""
     size, _, channels, features = kernel.shape
-    waves, taps = _waves(side, size).reshape(2, -1, size), kernel.reshape(size * size, -1)
+    waves = _waves(side, size).reshape(2, -1, size)
+    taps = kernel.reshape(size * size, -1)
     products = np.einsum("aiy,bjx->abijyx", waves, waves).reshape(4, -1, size * size)
     planes = np.tensordot(_KERNEL_PLANES * (2 / side**2), products, 1)
     return [product(plane, taps).reshape(-1, channels, features) for plane in planes]

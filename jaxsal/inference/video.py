@@ -44,10 +44,13 @@ def moments(
         if latest and frame.time < due - _SLACK:
             yield Moment(frame, latest.density)
             continue
-        due, pixels = (math.floor((frame.time + _SLACK) * rate) + 1) / rate, frame.pixels(shape)
-        density, cut = framing.density(predictor.maps(pixels)[predictor.outputs[0]]), False
+        due = (math.floor((frame.time + _SLACK) * rate) + 1) / rate
+        pixels = frame.pixels(shape)
+        density = framing.density(predictor.maps(pixels)[predictor.outputs[0]])
+        cut = False
         if latest:
-            cut, elapsed = bool(viewport.is_cut(shown, pixels)), frame.time - latest.frame.time
+            cut = bool(viewport.is_cut(shown, pixels))
+            elapsed = frame.time - latest.frame.time
             density = np.asarray(viewport.smooth(latest.density, density, elapsed, smoothing, cut))
         latest, shown = Moment(frame, density, True, cut), pixels
         yield latest

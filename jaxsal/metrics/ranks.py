@@ -66,7 +66,8 @@ def fixated_pixels(counts: Counts) -> Fixated:
     found = [np.flatnonzero(row != 0) for row in rows]
     # A power of two, so that few sizes are compiled.
     size = max(1 << (max(map(len, found)) - 1).bit_length(), 16)
-    index, count = np.zeros((len(rows), size), np.int32), np.zeros((len(rows), size), np.float32)
+    index = np.zeros((len(rows), size), np.int32)
+    count = np.zeros((len(rows), size), np.float32)
     for i, places in enumerate(found):
         index[i, : len(places)], count[i, : len(places)] = places, rows[i, places]
     return Fixated(*(x.reshape(*flat.shape[:-1], size) for x in (index, count)))  # type: ignore[arg-type]

@@ -63,7 +63,9 @@ class Readout(nnx.Module):
         pooled = jnp.concatenate([tap.mean((1, 2)) for tap in taps], -1)
         # Scaled down, so that this wide layer learns no faster than the rest.
         scene = self.scene(pooled * (2 * pooled.shape[-1] ** -0.5))
-        shares, gain, blur = scene[:, :_PRIORS] + 0.5, jnp.exp(scene[:, -2]), jnp.exp(scene[:, -1])
+        shares = scene[:, :_PRIORS] + 0.5
+        gain = jnp.exp(scene[:, -2])
+        blur = jnp.exp(scene[:, -1])
         prior = jnp.einsum("hwk,nk->nhw", self.priors[...], shares)
         logits = resize_map(gain[:, None, None] * scores, MAP_SHAPE, method="cubic")
         logits += resize_map(prior, MAP_SHAPE, method="cubic")

@@ -49,7 +49,8 @@ def fusion_task(run: FusionRun) -> Task:
 
 
 def _loss(model: FusionModel, batch: Batch, _keys: Array | None) -> Result:
-    stacks, truth = sphere.stack_cubes(batch["maps"], model.settings.stacking), batch["truth"]
+    stacks = sphere.stack_cubes(batch["maps"], model.settings.stacking)
+    truth = batch["truth"]
     faces = model.cnn(rearrange(stacks, "n f h w c -> (n f) h w c")).reshape(truth.shape)
     strips = (sphere.cube_to_layout(cube[..., None], "dice")[..., 0] for cube in (faces, truth))
     return Result(losses.fusion_loss(faces, truth).mean(-1), *strips)

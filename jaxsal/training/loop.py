@@ -130,11 +130,9 @@ class _Loop:
         self._require_finite(loss, "the validation loss")
         progress.epochs_since_best += 1
         if progress.best_loss is None or loss < progress.best_loss:
-            progress.best_step, progress.best_loss, progress.epochs_since_best = (
-                progress.step,
-                loss,
-                0,
-            )
+            progress.best_step = progress.step
+            progress.best_loss = loss
+            progress.epochs_since_best = 0
         epoch = progress.step // self.epoch_steps
         is_stuck = 0 < settings.patience <= progress.epochs_since_best
         progress.finished = is_stuck or epoch == settings.epochs

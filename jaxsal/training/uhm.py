@@ -40,7 +40,8 @@ def _learn_layer(samples: Array, count: int, rng: np.random.Generator) -> np.nda
     moments = jnp.matmul(centred.T, centred, precision="highest") / len(centred)
     variances, axes = np.linalg.eigh(np.asarray(moments, float))
     whitening = (axes[:, -count:] / np.sqrt(variances[-count:].clip(1e-9))).T
-    white, rotation = centred @ whitening.T, _nearest_rotation(rng.normal(size=(count, count)))
+    white = centred @ whitening.T
+    rotation = _nearest_rotation(rng.normal(size=(count, count)))
     for _ in range(_STEPS):
         rotation = _nearest_rotation(rotation - _RATE * np.asarray(_gradient(rotation, white)))
     return rotation @ whitening

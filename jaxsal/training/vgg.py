@@ -33,7 +33,8 @@ _FROZEN_BLOCKS = 3
 
 def msi_task(run: MSIRun) -> Task:
     def loss(model: Any, batch: Batch, _keys: Array | None) -> Result:
-        maps, truth = model.network(to_float(batch["image"])), batch["truth"].astype(jnp.float32)
+        maps = model.network(to_float(batch["image"]))
+        truth = batch["truth"].astype(jnp.float32)
         return Result(losses.msi_loss(maps, truth), maps, truth)
 
     return _task(MSIModel, run, ("network.",), loss)
@@ -67,7 +68,8 @@ def salgan_task(run: SalGANRun) -> Task:
 
 
 def _content_loss(model: Any, batch: Batch, _keys: Array | None) -> Result:
-    maps, truth = model.network(to_float(batch["image"])), batch["truth"].astype(jnp.float32)
+    maps = model.network(to_float(batch["image"]))
+    truth = batch["truth"].astype(jnp.float32)
     pooled = (reduce(x, "n (h 4) (w 4) -> n h w", "mean") for x in (maps, truth))
     return Result(losses.bce_loss(*pooled), maps, truth)
 

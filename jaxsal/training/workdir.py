@@ -59,7 +59,8 @@ class Workdir:
             "choose a new --workdir",
         )
         set_weights(stepper.task.model, store.read_arrays(self._latest / "weights"))
-        state, saved = stepper.initial_state(), store.read_arrays(self._latest / "optimizer")
+        state = stepper.initial_state()
+        saved = store.read_arrays(self._latest / "optimizer")
         leaves = [saved[name] for name in _named_leaves(state.optimizer)]
         optimizer = jax.tree.unflatten(jax.tree.structure(state.optimizer), leaves)
         return state._replace(optimizer=stepper.place(optimizer))

@@ -30,7 +30,9 @@ class SALICON(Reader):
         return files_in(folder, IMAGE_SUFFIXES) if folder and split != "test" else []
 
     def example(self, image: Path) -> Example:
-        split, stem, shape = image.parent.name.lower(), image.stem.lower(), image_shape(image)
+        split = image.parent.name.lower()
+        stem = image.stem.lower()
+        shape = image_shape(image)
         saved, gaze = (self._labels(kind, split).get(stem) for kind in ("maps", "fixations"))
         require(saved or gaze, f"{image} has nothing in maps/{split} or fixations/{split}")
         each = [np.empty((0, 2))]
