@@ -106,7 +106,7 @@ def test_trunk_from_a_local_file(imagenet_trunk, tmp_path, monkeypatch):
 
 
 def test_a_failed_download_is_an_error(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError("no route")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
