@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -89,8 +90,8 @@ def test_kills_a_full_disk_and_sigterm_lose_nothing(start, unbroken, tmp_path):
     before, process = contents(tmp_path / "checkpoints"), start(tmp_path)
     assert any(line.startswith("Resuming") for line in process.stdout)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
-    (line,) = process.stderr
-    assert line.startswith("jaxsal: cannot write") and "File too large" in line
+    error = process.stderr.read()
+    assert re.fullmatch("jaxsal: cannot write .*File too large.*\n", error), error
     finish(process, 1)
     assert contents(tmp_path / "checkpoints") == before
 

@@ -7,10 +7,9 @@ be trained further, `optimizer`. Arrays are unreplicated, so any number of devic
 import ctypes
 import json
 import logging
-import os
 import platform
-import re
 import shutil
+import tempfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +24,7 @@ from jaxsal.io.files import atomic
 from jaxsal.models.assembled import Model
 
 _ABOUT = "about.json"
+_BLOCK = bytes(2**19)
 _REMEDY = "restore that step, or move it away to use an earlier one"
 
 
@@ -94,10 +94,10 @@ def save_step(
                 arrays = jax.device_get(arrays)
                 checksums[name] = _checksum(arrays)
                 try:
+                    _try_room(scratch, sum(array.nbytes for array in arrays.values()))
                     writer.save(scratch / name, arrays)
-                except ValueError as error:  # How Orbax's store reports a full disk.
-                    code = re.search(r"(?:os_error_code='|OS error )(\d+)", str(error))
-                    reason = os.strerror(int(code[1])) if code else first_line(error)[:200]
+                except (OSError, ValueError) as error:  # Orbax reports a full disk as the latter.
+                    reason = getattr(error, "strerror", None) or first_line(error)[:200]
                     raise InputError(
                         f"cannot write {step}: {reason}; earlier checkpoints are whole"
                     ) from None
@@ -108,6 +108,13 @@ def save_step(
 def keep_only(run: Path, *steps: int | None) -> None:
     for step in set(saved_steps(run)) - set(steps):
         shutil.rmtree(step_folder(run, step))
+
+
+def _try_room(folder: Path, size: int) -> None:
+    """Fail on a full disk before Orbax does, whose threads would go on writing and complaining."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for _ in range(size // len(_BLOCK) + 2):
+            file.write(_BLOCK)
 
 
 def _checkpointer() -> Any:

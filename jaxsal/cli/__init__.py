@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -42,5 +43,7 @@ def report(error: Exception) -> None:
 def _keep_compiled_programs() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # An entry that a kill or a full disk cut short is simply compiled again.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     # XLA's own notices would bury the one line that an error gets.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

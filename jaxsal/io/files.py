@@ -80,7 +80,7 @@ def atomic(path: Path) -> Iterator[Path]:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
         raise
     finally:
-        shutil.rmtree(scratch)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
