@@ -7,13 +7,18 @@ import os
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.timing import print_machine, whole_process
 from tests.layouts import write_salicon
 
-TRAINING = (
-    "train --config msi_net:paper --stop-after 1 --config.model.input_size=16,16 "
-    "--config.model.width=2 --config.model.trunk=random"
-)
+COMMANDS = {
+    "evaluation": "eval --predictions salicon/maps/train --split train --data salicon",
+    "loading": "train --config msi_net:paper --config.data.root=salicon --stop-after 1 "
+    "--config.model.input_size=16,16 --config.model.width=2 --config.model.trunk=random",
+}
+# Appended to each JPEG, which readers ignore, so that it is as large as a photograph's.
+PADDING = np.random.default_rng(0).bytes(150_000)
 
 if __name__ == "__main__":
     print_machine()
@@ -21,27 +26,8 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["JAXSAL_CACHE"] = f"{scratch}/cache"
             root = write_salicon(Path(scratch, "salicon"), (120, 160), train=count, val=2)
-            scoring = (
-                "eval",
-                "--predictions",
-                root / "maps/train",
-                "--split",
-                "train",
-                "--data",
-                root,
-            )
-            for name, words in {
-                "evaluation": (*scoring, "--out", scratch),
-                "loading": (
-                    *TRAINING.split(),
-                    f"--config.data.root={root}",
-                    "--workdir",
-                    f"{scratch}/run",
-                ),
-            }.items():
-                print(
-                    "{} images, {}: {:.0f} s, {:.2f} GB".format(
-                        count, name, *whole_process(*words)
-                    ),
-                    flush=True,
-                )
+            for path in root.glob("images/*/*.jpg"):
+                path.write_bytes(path.read_bytes() + PADDING)
+            for name, command in COMMANDS.items():
+                _, memory = whole_process(*command.split(), folder=scratch)
+                print(f"{count} images, {name}: {memory:.2f} GB", flush=True)

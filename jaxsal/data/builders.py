@@ -8,12 +8,14 @@ record = builder.as_data_source(split="val")[0]
 import os
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import filelock
 import numpy as np
 import tensorflow_datasets as tfds
+from tqdm import tqdm
 
 from jaxsal.data import published
 from jaxsal.data.published.reader import Reader
@@ -23,7 +25,8 @@ from jaxsal.io.files import cache_folder, digest
 _SPLITS = ("train", "val", "test")
 
 
-class _Builder(tfds.core.GeneratorBasedBuilder):
+# The usual GeneratorBasedBuilder would hold a whole split in memory, to sort it.
+class _Builder(tfds.core.ShardBasedBuilder):
     """`source` is the download. What is prepared from it lies in a folder of `data_dir` that is
     named after its files, so a changed download is prepared again.
     """
@@ -74,31 +77,26 @@ class _Builder(tfds.core.GeneratorBasedBuilder):
             features=tfds.features.FeaturesDict(features),
             supervised_keys=("image", "map"),
             citation=self.READER.citation,
-            disable_shuffling=True,
         )
 
-    def _split_generators(self, _manager: Any) -> dict[str, Any]:
-        return {
-            split: self._generate_examples(split) for split in _SPLITS if self.reader.images(split)
-        }
+    def _shard_iterators_per_split(self, _manager: Any) -> dict[str, Any]:
+        return {s: [partial(self._records, s)] for s in _SPLITS if self.reader.images(s)}
 
-    def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
-        for index, example in enumerate(self.reader.examples(split)):
-            whose = example.observers
-            yield (
-                index,
-                {
-                    "name": example.name,
-                    "image": example.image.read_bytes(),
-                    "shape": np.array(example.shape, np.int32),
-                    "map": example.truth(),
-                    "fixations": example.fixations.astype(np.float32),
-                    "observers": np.full(len(example.fixations), -1, np.int32)
-                    if whose is None
-                    else whose.astype(np.int32),
-                    "sigma": example.sigma,
-                },
-            )
+    def _records(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
+        examples, count = self.reader.examples(split), len(self.reader.images(split))
+        for index, example in enumerate(tqdm(examples, "recording", count, False, disable=None)):
+            unknown = np.full(len(example.fixations), -1)
+            record = {
+                "name": example.name,
+                "image": example.image.read_bytes(),
+                "shape": np.array(example.shape, np.int32),
+                "map": example.truth(),
+                "fixations": example.fixations.astype(np.float32),
+                "observers": np.int32(unknown if example.observers is None else example.observers),
+                "sigma": example.sigma,
+            }
+            yield index, record
+            record.clear()  # It is written by now, but TFDS keeps every record to count them.
 
 
 class Salicon(_Builder):
