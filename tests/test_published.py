@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -118,6 +119,20 @@ def test_builders_keep_floats_and_never_take_half_a_set_for_whole(flat, tmp_path
     assert_array_equal(source[1]["fixations"], expected.fixations)
     assert_allclose(source[1]["image"], expected.pixels(), atol=8)
     assert "tensorflow" not in sys.modules
+
+
+def test_a_builder_holds_few_records_at_a_time(tmp_path):
+    from jaxsal.data.builders import Salicon
+
+    root = layouts.write_salicon(tmp_path / "salicon", train=40)
+    for path in root.glob("images/train/*"):
+        path.write_bytes(path.read_bytes() + bytes(10**6))
+    builder = Salicon(source=root, data_dir=tmp_path / "records")
+    tracemalloc.start()
+    builder.download_and_prepare()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6 and len(builder.as_data_source(split="train")) == 40
 
 
 def train_paper(cli, name, workdir, steps, **changes):

@@ -5,9 +5,11 @@ builder.download_and_prepare()
 record = builder.as_data_source(split="val")[0]
 """
 
+import io
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -56,7 +58,8 @@ class _Builder(tfds.core.ShardBasedBuilder):
             for unfinished in self._folder.glob("*/incomplete.*"):
                 shutil.rmtree(unfinished)
             config = tfds.download.DownloadConfig(try_download_gcs=False)
-            super().download_and_prepare(**{"download_config": config} | options)
+            with redirect_stdout(io.StringIO()):  # TFDS would announce a download.
+                super().download_and_prepare(**{"download_config": config} | options)
 
     def _info(self) -> tfds.core.DatasetInfo:
         def tensor(dtype: Any, *shape: int | None) -> Any:
