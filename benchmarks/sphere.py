@@ -5,70 +5,66 @@ python -m benchmarks.sphere PANORAMAS HEAD_LATITUDES.csv HEAD_MAPS HEAD_LOGS
 The first, third and fourth are folder data sets. The table has the columns latitude and samples.
 """
 
-import dataclasses
-import itertools
 import sys
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 
-from jaxsal import sphere
-from jaxsal.checkpoints import load_model
+from jaxsal import metrics, sphere
 from jaxsal.data.example import Example, fit_map
 from jaxsal.data.splits import read_split
 from jaxsal.evaluation import Judge
-from jaxsal.inference.readout import SPHERE_SHAPE, VIEWING, Viewing, readout_predictor
+from jaxsal.inference.named import get_predictor
+from jaxsal.inference.readout import SPHERE_SHAPE, VIEWING, Viewing
 from jaxsal.settings import DataSettings
 
-VIEW_SIZES = {"lite": (224, 320, 384), "best": (224, 280)}
-GAZE = [
-    Viewing(gain, blur, *prior)
-    for gain in (0.35, 0.5, 0.7)
-    for blur in (2, 3, 4)
-    for prior in ((35, 1, 0), (50, 1, 0), (25, 2, 0.4), (25, 2, 0.6), (25, 2, 0.9), (35, 2, 0.6))
-]
+MODELS = ("lite", "best")
+START = np.log([0.7, 50, 0.3])  # Gain, scale and floor.
 
 
-def correlations(name: str, size: int, examples: list[Example], grid: list[Viewing]) -> np.ndarray:
-    """[viewing, panorama]: CC by area, at each truth's own size."""
-    model = load_model(name)
-    model.settings = dataclasses.replace(model.settings, view_size=size)
-    predictor, table = readout_predictor(model, name), []
-    for example in examples:
-        views = sphere.split_views(example.pixels((2 * size, 4 * size)), size)
-        scores = sphere.blend_views(predictor.scores(predictor.weights, views), SPHERE_SHAPE)
-        judge = Judge(example.truth(), projection="sphere")
-        drawn = {
-            (gain, blur): sphere.blur(np.exp(gain * scores)[..., None], blur)[..., 0]
-            for gain, blur in {viewing[:2] for viewing in grid}
-        }
-        maps = (np.asarray(drawn[viewing[:2]] * viewing.prior(SPHERE_SHAPE)) for viewing in grid)
-        table.append([judge(fit_map(values, judge.shape, "sphere"))["cc"] for values in maps])
-    return np.transpose(table)
+def blended_scores(examples: list[Example]) -> np.ndarray:
+    """[model, panorama, height, width]."""
+
+    def one(name: str, example: Example) -> jax.Array:
+        flat, shape = get_predictor(name), get_predictor(name, "sphere").input_shape
+        views = sphere.split_views(example.pixels(shape), shape[0] // 2)
+        return sphere.blend_views(flat.scores(flat.weights, views), SPHERE_SHAPE)
+
+    return np.array([[one(name, example) for example in examples] for name in MODELS])
+
+
+def correlations(scores: np.ndarray, example: Example, viewing: Viewing) -> list[float]:
+    """Each model's CC, as `eval.py` takes it."""
+    judge = Judge(example.truth(), projection="sphere")
+    maps = np.asarray(viewing.density(scores))
+    return [judge(fit_map(values, judge.shape, "sphere"))["cc"] for values in maps]
 
 
 def fit_gaze(examples: list[Example]) -> None:
-    """Both models share a `Viewing`, and each has its own view size."""
-    tables = {
-        name: np.stack([correlations(name, size, examples, GAZE) for size in sizes])
-        for name, sizes in VIEW_SIZES.items()
-    }
+    """Both models share the constants, which maximise their mean CC."""
+    scores = blended_scores(examples)
+    truths = np.stack([example.truth(SPHERE_SHAPE) for example in examples])
 
-    def choose(kept: np.ndarray) -> tuple[int, dict[str, int]]:
-        means = {name: table[..., kept].mean(-1) for name, table in tables.items()}
-        viewing = int(np.argmax(sum(mean.max(0) for mean in means.values())))
-        return viewing, {name: int(mean[:, viewing].argmax()) for name, mean in means.items()}
+    def viewing_of(logarithms: np.ndarray) -> Viewing:
+        gain, scale, floor = jnp.exp(logarithms)
+        return VIEWING["gaze"]._replace(gain=gain, scale=scale, floor=floor)
 
-    everyone = np.arange(len(examples))
-    viewing, sizes = choose(everyone)
-    folds = [choose(np.delete(everyone, index)) for index in everyone]
-    print(f"On all {len(examples)}: {GAZE[viewing]}")
-    for name, table in tables.items():
-        held_out = [table[size[name], chosen, i] for i, (chosen, size) in enumerate(folds)]
-        print(
-            f"  {name}: views of {VIEW_SIZES[name][sizes[name]]} px, CC "
-            f"{table[sizes[name], viewing].mean():.3f}; leave-one-out {np.mean(held_out):.3f}"
-        )
+    @jax.jit
+    @jax.value_and_grad
+    def loss(logarithms: np.ndarray, kept: np.ndarray) -> jax.Array:
+        maps = viewing_of(logarithms).density(scores)
+        each = metrics.cc(maps, truths, weights=sphere.area_weights(SPHERE_SHAPE)).mean(0)
+        return -100 * jnp.average(each, weights=kept)
+
+    def fit(kept: np.ndarray) -> Viewing:
+        return viewing_of(minimize(loss, START, (kept,), "BFGS", True, tol=0.01).x)
+
+    folds = 1 - np.eye(len(examples))
+    held_out = [correlations(scores[:, i], e, fit(folds[i])) for i, e in enumerate(examples)]
+    print("On all:", *(f"{k} {v:.3g}" for k, v in fit(folds.max(0))._asdict().items()))
+    print(f"Leave-one-out CC of {MODELS}:", np.mean(held_out, 0).round(4))
 
 
 def fit_head(latitudes: str, examples: list[Example]) -> None:
@@ -79,15 +75,14 @@ def fit_head(latitudes: str, examples: list[Example]) -> None:
         return -samples @ np.log(mass / mass.sum())
 
     print(f"Most likely scale of head latitude: {minimize_scalar(surprise, (5, 30)).x:.1f}°")
-    grid = [*VIEWING.values(), VIEWING["head"]._replace(gain=0)]
-    for name in VIEW_SIZES:
-        table = correlations(name, load_model(name).settings.view_size, examples, grid)
-        for label, row in zip([*VIEWING, "head prior alone"], table, strict=True):
-            print(f"  {name}, {label}: CC {row.mean():.3f}", row.round(2))
+    scores = blended_scores(examples)
+    for label, viewing in (VIEWING | {"head prior": VIEWING["head"]._replace(gain=0)}).items():
+        table = [correlations(scores[:, i], e, viewing) for i, e in enumerate(examples)]
+        print(f"  {label}: CC of {MODELS}", np.mean(table, 0).round(3))
 
 
 if __name__ == "__main__":
     panoramas, latitudes, *heads = sys.argv[1:]
     fit_gaze(read_split(DataSettings(panoramas), "all").examples)
     head_sets = (read_split(DataSettings(root, sigma=3.34), "all").examples for root in heads)
-    fit_head(latitudes, list(itertools.chain(*head_sets)))
+    fit_head(latitudes, [example for examples in head_sets for example in examples])

@@ -21,6 +21,7 @@ from jaxsal.sphere.fusion import FUSIONS, close_seam
 # For flat models without a trained fusion.
 _UNTRAINED = FusionSettings(view_size=384, face_size=96, scale="sphere")
 _GAZE_SCALE = 35
+_GAIN = 0.5  # On a readout's scores. Checkpoints were trained with it, so it may not change.
 
 
 def base_maps(base: Predictor, settings: FusionSettings) -> Predictor:
@@ -30,7 +31,7 @@ def base_maps(base: Predictor, settings: FusionSettings) -> Predictor:
     def one(weights: Any, erp: Array) -> Array:
         faces = sphere.turned_cubes(to_float(erp), settings.view_size)
         if shared and base.scores:
-            scores = VIEWING["gaze"].gain * base.scores(weights, faces)
+            scores = _GAIN * base.scores(weights, faces)
             return resize_map(jnp.exp(scores - scores.max()), size)
         if shared and base.apply_jointly:
             maps = base.apply_jointly(weights, faces)

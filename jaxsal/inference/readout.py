@@ -37,8 +37,14 @@ class Viewing(NamedTuple):
             (shape[0], shape[1]), scale=self.scale, power=self.power, floor=self.floor
         )
 
+    def density(self, scores: Array) -> Array:
+        """From scores on the sphere, [..., height, width]."""
+        peak = jax.lax.stop_gradient(scores.max(PIXELS, keepdims=True))
+        drawn = sphere.blur(jnp.exp(self.gain * (scores - peak))[..., None], self.blur)[..., 0]
+        return sphere.to_density(drawn * self.prior(scores.shape[-2:]))
 
-# `benchmarks/sphere.py` fits these.
+
+# Rounded from the fits of `benchmarks/sphere.py`.
 VIEWING: dict[Target, Viewing] = {
     "gaze": Viewing(gain=0.5, blur=3.0, scale=25.0, power=2.0, floor=0.6),
     "head": Viewing(gain=0.5, blur=8.0, scale=11.0, power=1.0, floor=0.0),
@@ -91,14 +97,10 @@ def sphere_density(scores: Array, latitudes: Array, viewing: Viewing) -> Array:
 
     `latitudes` are added to the prior's logarithm, at even steps from the north pole to the south.
     """
-    blended = viewing.gain * sphere.blend_views(scores, SPHERE_SHAPE)
-    drawn = jnp.exp(blended - jax.lax.stop_gradient(blended.max(PIXELS, keepdims=True)))
     knots = jnp.linspace(-90, 90, len(latitudes))
     shift = jnp.interp(-sphere.row_latitudes(SPHERE_SHAPE[0]), knots, latitudes)
-    prior = viewing.prior(SPHERE_SHAPE)
-    return sphere.to_density(
-        sphere.blur(drawn[..., None], viewing.blur)[..., 0] * prior * jnp.exp(shift)
-    )
+    density = viewing.density(sphere.blend_views(scores, SPHERE_SHAPE))
+    return sphere.to_density(density * jnp.exp(shift))
 
 
 def _sized(images: Array, shape: tuple[int, int]) -> Array:
