@@ -17,7 +17,7 @@ from jaxsal.data.example import Example, fit_map
 from jaxsal.data.splits import read_split
 from jaxsal.evaluation import Judge
 from jaxsal.inference.named import get_predictor
-from jaxsal.inference.readout import SPHERE_SHAPE, VIEWING, Viewing
+from jaxsal.inference.readout import SPHERE_SHAPE, VIEWING, Viewing, anchored_views, turned_back
 from jaxsal.settings import DataSettings
 
 MODELS = ("lite", "best")
@@ -29,8 +29,8 @@ def blended_scores(examples: list[Example]) -> np.ndarray:
 
     def one(name: str, example: Example) -> jax.Array:
         flat, shape = get_predictor(name), get_predictor(name, "sphere").input_shape
-        views = sphere.split_views(example.pixels(shape), shape[0] // 2)
-        return sphere.blend_views(flat.scores(flat.weights, views), SPHERE_SHAPE)
+        views, turn = anchored_views(example.pixels(shape), shape[0] // 2)
+        return turned_back(sphere.blend_views(flat.scores(flat.weights, views), SPHERE_SHAPE), turn)
 
     return np.array([[one(name, example) for example in examples] for name in MODELS])
 

@@ -21,7 +21,7 @@ from jaxsal.data.splits import read_split
 from jaxsal.data.synthetic import render
 from jaxsal.io.images import read_image
 from jaxsal.settings import DataSettings
-from tests.helpers import assert_trees_close, correlation, gpano, uniform, write_scenes
+from tests.helpers import CONFIGS, assert_trees_close, correlation, gpano, uniform, write_scenes
 
 
 @pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
@@ -116,15 +116,12 @@ def test_blended_views_give_back_a_smooth_sphere():
     )
 
 
-def test_turning_a_panorama_turns_its_map(shared):
-    pixels = read_image(shared / "wild/ricoh_gpano.jpg", (640, 1280))
-    plain, turned = (jaxsal.predict(np.roll(pixels, shift, axis=1)) for shift in (0, 81))
-    assert (
-        jaxsal.metrics.cc(
-            np.roll(plain, 81, axis=1), turned, weights=sphere.area_weights((640, 1280))
-        )
-        >= 0.97
-    )
+def test_turning_a_panorama_turns_its_map():
+    pixels = read_image(CONFIGS.parent / "docs/images/panorama.jpg")
+    plain, areas = jaxsal.predict(pixels), sphere.area_weights(pixels.shape[:2])
+    for shift in (1, 32, 333):
+        turned = jaxsal.predict(np.roll(pixels, shift, axis=1))
+        assert jaxsal.metrics.cc(np.roll(plain, shift, axis=1), turned, weights=areas) > 0.99
 
 
 @pytest.mark.parametrize("model", ["lite", "fusion"])

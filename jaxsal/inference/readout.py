@@ -16,6 +16,7 @@ from jaxsal.image.scaling import PIXELS
 from jaxsal.inference.predictor import Outputs, Predictor
 from jaxsal.models.assembled import ReadoutModel
 from jaxsal.settings import Target
+from jaxsal.sphere.mosaic import anchor_turn, roll_erp
 
 SPHERE_SHAPE = (128, 256)
 
@@ -71,9 +72,10 @@ def readout_predictor(model: ReadoutModel, name: str) -> Predictor:
 
     def on_sphere(target: Target) -> Predictor:
         def apply(weights: nnx.State, erp: Array) -> Outputs:
-            views = sphere.split_views(erp, settings.view_size)
-            shift = weights["latitudes"][...]
-            return {name: sphere_density(scores(weights, views), shift, VIEWING[target])}
+            views, turn = anchored_views(erp, settings.view_size)
+            latitudes = weights["latitudes"][...]
+            density = sphere_density(scores(weights, views), latitudes, VIEWING[target])
+            return {name: turned_back(density, turn)}
 
         shape = 2 * settings.view_size, 4 * settings.view_size
         return Predictor("sphere", (name,), shape, weights, apply)
@@ -89,6 +91,18 @@ def readout_predictor(model: ReadoutModel, name: str) -> Predictor:
         has_any_scale=True,
         has_own_prior=bool(np.any(np.asarray(model.latitudes[...]))),
     )
+
+
+@partial(jax.jit, static_argnums=1)
+def anchored_views(erp: Array, size: int) -> tuple[Array, Array]:
+    """Views that follow the scene when it is turned, and their turn, in whole map columns."""
+    turn = jnp.rint(anchor_turn(erp) * SPHERE_SHAPE[1]) / SPHERE_SHAPE[1]
+    return sphere.split_views(roll_erp(erp, -turn), size), turn
+
+
+@jax.jit
+def turned_back(maps: Array, turn: Array) -> Array:
+    return roll_erp(maps[..., None], turn)[..., 0]
 
 
 @partial(jax.jit, static_argnums=2)

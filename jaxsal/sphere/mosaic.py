@@ -1,5 +1,7 @@
 """Overlapping views that cover the sphere, and the seamless blend of a flat model's scores."""
 
+from functools import partial
+
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Num
 
@@ -30,7 +32,8 @@ def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Arra
     >>> blend_views(jnp.full((16, 8, 8), 2.0), (3, 6)).round(4).min().item()
     2.0
     """
-    window = jnp.broadcast_to(border_window(maps.shape[-2], maps.shape[-1]), maps.shape)
+    # The root flattens the window, so that views which overlap average out each other's errors.
+    window = jnp.broadcast_to(jnp.cbrt(border_window(*maps.shape[-2:])), maps.shape)
     views = jnp.unstack(jnp.stack([maps * window, window], axis=-1), axis=-4)
     first, *rest = (
         view_to_erp(view, shape, fov=FOV, yaw=yaw, pitch=pitch, antialias=False)
@@ -38,6 +41,24 @@ def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Arra
     )
     total = sum(rest, first)
     return total[..., 0] / total[..., 1]
+
+
+def anchor_turn(erp: Num[ArrayLike, "*batch h w c"]) -> Float[Array, "*batch"]:
+    """Where a panorama is brightest on the whole, as a fraction of its width, in ±1/2.
+
+    It turns with the panorama, so views laid out from it do not depend on where the seam is.
+
+    >>> anchor_turn(jnp.eye(8)[None, 2, :, None]).round(4).item()
+    0.25
+    """
+    columns = jnp.asarray(erp).sum((-3, -1), jnp.float32)
+    return -jnp.angle(jnp.fft.rfft(columns)[..., 1]) / (2 * jnp.pi)
+
+
+@partial(jnp.vectorize, signature="(h,w,c),()->(h,w,c)")
+def roll_erp(erp: Num[Array, "*batch h w c"], turn: Float[Array, "*batch"]) -> Array:
+    """Move each panorama right by its own fraction of the width, in whole pixels."""
+    return jnp.roll(erp, jnp.rint(turn * erp.shape[1]).astype(int), axis=1)
 
 
 def border_window(height: int, width: int) -> Float[Array, "h w"]:
