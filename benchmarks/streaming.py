@@ -79,7 +79,7 @@ def bitrate(examples: list[Example], folder: Path) -> None:
         weights = truth * np.asarray(sphere.area_weights(example.shape))
         uniform = curve(source, weights, np.zeros((1, 1), int))
         for name, values in (maps_of(example, "gaze") | {"the human map": truth}).items():
-            for grid in GRIDS[:2]:
+            for grid in GRIDS:
                 offsets = np.asarray(viewport.qp_offsets(viewport.tile_shares(values, grid)))
                 saved = saving(uniform, curve(source, weights, offsets))
                 savings.setdefault((grid, name), []).append(saved)

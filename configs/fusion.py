@@ -49,10 +49,10 @@ def get_config(variant: str = "") -> ConfigDict:
         raise ValueError(f"no variant {variant!r}; there are :paper and :composed")
 
     if variant == "composed":
-        config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 160})
+        config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 320})
         config.model.base = "lite"
         config.model.view_size = 320
         config.model.face_size = 24
         config.model.prior = "latitude"
-        config.train.epochs = 3
+        config.train.epochs = 5
     return config
