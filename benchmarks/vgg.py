@@ -33,4 +33,4 @@ if __name__ == "__main__":
                 "PyTorch, channels-first": partial(getattr(vgg, name), arrays, tensor.contiguous()),
                 "jaxsal": partial(ours, weights, jax.device_put(image)),
             }
-            race(f"{name} at {size[0]}×{size[1]}", jobs, rounds=3)
+            race(f"{name} at {size[0]}×{size[1]}", jobs, rounds=3, repeats=5)

@@ -20,7 +20,7 @@ from jaxsal.models.assembled import MSIModel
 from jaxsal.settings import IMAGENET_VGG, VGGSettings
 from tests.helpers import uniform, write_scenes
 
-PIXELS = uniform(1, 112, 80, 3)
+PIXELS = uniform(1, 144, 192, 3)  # Large enough for the widest dilation, and for Winograd.
 forward = nnx.jit(lambda network, x: network(x))
 
 

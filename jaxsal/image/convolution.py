@@ -48,17 +48,25 @@ def dilated_conv(
 ) -> Float[Array, "n h w o"]:
     """A "SAME" convolution whose taps lie `dilation` apart, as a matrix product a tap.
 
-    No product is spent on the padding, which is much of what a wide kernel sees.
+    Each product is shifted, not the images, which suits layers with more inputs than outputs.
     """
-    height, width = images.shape[1:3]
-    total = jnp.zeros((*images.shape[:3], kernel.shape[3]), images.dtype)
-    for tap in np.ndindex(kernel.shape[:2]):
-        y, x = (dilation * (index - len(kernel) // 2) for index in tap)
-        if abs(y) < height and abs(x) < width:
-            seen = images[:, max(y, 0) : height + min(y, 0), max(x, 0) : width + min(x, 0)]
-            pads = [(0, 0), (max(-y, 0), max(y, 0)), (max(-x, 0), max(x, 0)), (0, 0)]
-            total += jnp.pad(seen @ kernel[tap].astype(images.dtype), pads)
-    return total
+    size, kernel = len(kernel), kernel.astype(images.dtype)
+    if size == 1:
+        return images @ kernel[0, 0]
+    count, height, width, _ = images.shape
+    margin, features = dilation * (size // 2), kernel.shape[3]
+
+    # A loop, because XLA would otherwise hold every tap's product at once.
+    def add(total: Array, tap: tuple[Array, Array]) -> tuple[Array, None]:
+        weights, (y, x) = tap
+        product = images @ weights
+        product += lax.dynamic_slice(total, (0, y, x, 0), product.shape)
+        return lax.dynamic_update_slice(total, product, (0, y, x, 0)), None
+
+    corners = 2 * margin - dilation * np.array(list(np.ndindex(size, size)))
+    start = jnp.zeros((count, height + 2 * margin, width + 2 * margin, features), images.dtype)
+    total, _ = lax.scan(add, start, (kernel.reshape(size * size, -1, features), corners))
+    return total[:, margin : margin + height, margin : margin + width]
 
 
 def _conv(images: Array, kernel: Array, pads: _Pads, stride: int) -> Array:

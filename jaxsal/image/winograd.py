@@ -9,6 +9,7 @@ from einops import rearrange
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxsal.errors import require
 from jaxsal.image.convolution import dilated_conv, direct_conv
 
 # Evaluating polynomials at these points and at infinity turns a convolution into six products.
@@ -28,10 +29,14 @@ _KERNEL, _INPUT, _OUTPUT = (
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def winograd_conv(
-    images: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c o"], dilation: int = 1
-) -> Float[Array, "n h w o"]:
-    """A "SAME" convolution in float32, for wide layers on a CPU. Gradients go the plain way."""
+    images: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c c"], dilation: int = 1
+) -> Float[Array, "n h w c"]:
+    """A "SAME" convolution in float32, for wide layers on a CPU. Gradients go the plain way.
+
+    It works in place, so it has as many outputs as inputs.
+    """
     count, height, width, channels = images.shape
+    require(kernel.shape == (3, 3, channels, channels), "the kernel must be [3, 3, c, c]")
     span = 4 * dilation
     rows, columns = -(-height // span), -(-width // span)
     shape = count, span * rows + 2 * dilation, span * columns + 2 * dilation
@@ -47,18 +52,24 @@ def winograd_conv(
     )
     index = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)[:, y][..., x]
     index = rearrange(index, "n y r a x k b -> (y x n r a k b)")
-    pixels = padded.reshape(-1, channels)
-    tiles = pixels.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    planes = _product(_INPUT, tiles.reshape(36, -1)).reshape(36, -1, channels)
+    tiles = _take(padded.reshape(-1, channels), index)
+    planes = _product(_INPUT, tiles.reshape(36, -1)).reshape(6, 6, -1, channels)
 
-    def mix(plane: tuple[Array, Array]) -> Array:
-        # One of the kernel's planes at a time, which then stays in cache.
-        values, weights = plane
-        return _product(values, sum(weights[3 * i + j] * kernel[i, j] for i, j in np.ndindex(3, 3)))
+    def mix(row: Array, planes: Array) -> Array:
+        # Six of the kernel's planes at a time, which then stay in cache.
+        weights = _product(jnp.asarray(_KERNEL).reshape(6, 6, 9)[row], kernel.reshape(9, -1))
+        return planes.at[row].set(_product(planes[row], weights.reshape(6, channels, channels)))
 
-    mixed = _product(_OUTPUT, lax.map(mix, (planes, _KERNEL)).reshape(36, -1))
-    mixed = mixed.reshape(4, 4, count, rows, dilation, columns, dilation, -1)
-    return rearrange(mixed, "y x n r a k b o -> n (r y a) (k x b) o")[:, :height, :width]
+    mixed = _product(_OUTPUT, lax.fori_loop(0, 6, mix, planes).reshape(36, -1))
+    places = np.arange(mixed.size // channels, dtype=np.int32)
+    places = places.reshape(4, 4, count, rows, dilation, columns, dilation)
+    places = rearrange(places, "y x n r a k b -> n (r y a) (k x b)")[:, :height, :width]
+    # A gather, because XLA fuses a transpose into what follows, and then cannot vectorise it.
+    return _take(mixed.reshape(-1, channels), places)
+
+
+def _take(pixels: Array, index: np.ndarray) -> Array:
+    return pixels.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 @winograd_conv.defjvp

@@ -3,8 +3,10 @@
 from itertools import pairwise
 
 import jax.numpy as jnp
+import numpy as np
 from einops import rearrange
 from flax import nnx
+from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
@@ -48,7 +50,13 @@ class MSINet(nnx.Module):
 
 def _neighbours(x: Array) -> tuple[Array, Array, Array, Array]:
     """Each pixel, and those to its right, below it and both; the last row and column repeat."""
-    x = jnp.pad(x, [(0, 0), (0, 1), (0, 1), (0, 0)], "edge")
+    count, height, width, channels = x.shape
+    # Updates in place, because XLA would fuse a pad, branches and all, into what follows.
+    x = lax.dynamic_update_slice(
+        jnp.zeros((count, height + 1, width + 1, channels), x.dtype), x, (0, 0, 0, 0)
+    )
+    x = lax.dynamic_update_slice(x, x[:, -2:-1], (0, height, 0, 0))
+    x = lax.dynamic_update_slice(x, x[:, :, -2:-1], (0, 0, width, 0))
     return x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]
 
 
@@ -59,7 +67,7 @@ def _sliding_max(x: Array) -> Array:
 
 def _doubled(x: Array) -> Array:
     """TensorFlow 1's bilinear ×2, which keeps the old pixels and puts means between them."""
-    here, right, below, both = _neighbours(x)
-    top = jnp.concatenate([here, (here + right) / 2], axis=-1)
-    bottom = jnp.concatenate([(here + below) / 2, (here + right + below + both) / 4], axis=-1)
-    return rearrange(jnp.stack([top, bottom], 2), "n h y w (x c) -> n (h y) (w x) c", x=2)
+    shares = np.array([[1, 0.5], [0, 0.5]])  # [old pixel or the next, even or odd output]
+    weights = np.einsum("ay,bx->abyx", shares, shares).reshape(4, 2, 1, 2, 1).astype(x.dtype)
+    terms = (w * near[:, :, None, :, None] for w, near in zip(weights, _neighbours(x), strict=True))
+    return rearrange(sum(terms), "n h y w x c -> n (h y) (w x) c")

@@ -33,11 +33,10 @@ class PlainConv(nnx.Module):
 
     def __call__(self, x: Array, *, dilation: int = 1, upsample: bool = False) -> Array:
         kernel = self.kernel[...]
-        is_wide = on_cpu() and x.dtype == jnp.float32 and x.shape[3] >= 512 and len(kernel) == 3
-        if upsample and not is_wide:
-            x = upsampled_conv(x, kernel)
-        elif is_wide and dilation <= 4:
+        if _suits_winograd(x, kernel, upsample):
             x = winograd_conv(x.repeat(2, 1).repeat(2, 2) if upsample else x, kernel, dilation)
+        elif upsample:
+            x = upsampled_conv(x, kernel)
         elif dilation > 1 or len(kernel) == 1:
             x = dilated_conv(x, kernel, dilation)
         else:
@@ -80,3 +79,10 @@ class VGG16(nnx.Module):
 
 def max_pool(x: Array, size: int = 2) -> Array:
     return reduce(x, "n (h y) (w x) c -> n h w c", "max", y=size, x=size)
+
+
+def _suits_winograd(x: Array, kernel: Array, upsample: bool) -> bool:
+    """Its transforms pay only with many channels, and enough pixels to share the kernel's."""
+    channels, pixels = x.shape[3], x[..., 0].size * (4 if upsample else 1)
+    is_wide = kernel.shape == (3, 3, channels, channels) and channels >= 256
+    return is_wide and pixels >= 400 and x.dtype == jnp.float32 and on_cpu()
