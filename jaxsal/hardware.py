@@ -4,6 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
+# Options for an outermost jit. XLA would otherwise run independent work side by side on a CPU,
+# and hold all its buffers at once.
+LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"

@@ -14,12 +14,14 @@ import pysaliency
 
 
 class Saved(pysaliency.SaliencyMapModel):
-    def __init__(self, maps: dict[str, np.ndarray]):
+    """Each stimulus is filled with the index of its map."""
+
+    def __init__(self, maps: np.ndarray):
         super().__init__(caching=False)
         self.maps = maps
 
     def saliency_map(self, stimulus: object) -> np.ndarray:
-        return self.maps[stimulus.stimulus_id].astype(float)
+        return self.maps[getattr(stimulus, "stimulus_data", stimulus)[0, 0]].astype(float)
 
     _saliency_map = saliency_map
 
@@ -34,9 +36,7 @@ def scores(folder: Path, count: int) -> tuple[dict[str, list[float]], dict[str, 
     image, x, y = points[points[:, 0] < count].astype(int).T
     stimuli = pysaliency.Stimuli([np.full(baseline.shape, i, np.uint16) for i in range(count)])
     fixations = pysaliency.Fixations.create_without_history(x, y, image)
-    model, gold = (
-        Saved(dict(zip(stimuli.stimulus_ids, maps, strict=True))) for maps in (predictions, truths)
-    )
+    model, gold = Saved(predictions), Saved(truths)
 
     def by_image(values: np.ndarray) -> list[float]:
         return [values[image == i].mean() for i in range(count)]

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxsal import metrics
 from jaxsal.errors import require
+from jaxsal.hardware import LEAST_MEMORY
 from jaxsal.io.images import Shape
 from jaxsal.metrics.distributions import EPSILON
 from jaxsal.metrics.fixations import checked_counts
@@ -160,7 +161,7 @@ def _spiral_counts(shape: Shape) -> np.ndarray:
     return metrics.fixation_counts(np.column_stack([around * shape[1], down * shape[0]]), shape)
 
 
-@partial(jax.jit, static_argnums=(8, 9))
+@partial(jax.jit, static_argnums=(8, 9), compiler_options=LEAST_MEMORY)
 def _measure(
     prediction: Array,
     truth: Array,

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxsal import classic
 from jaxsal.classic.graph_based import MIN_SIDE
+from jaxsal.hardware import LEAST_MEMORY
 from jaxsal.image import resize, to_float, to_unit_sum
 from jaxsal.image.batching import over_images
 from jaxsal.inference.predictor import Outputs, Predictor
@@ -20,8 +21,6 @@ CLASSIC: dict[str, Callable[..., Array]] = {
     "bms": classic.bms,
     "uhm": classic.uhm,
 }
-# XLA would otherwise run the six encoders side by side, and hold all their buffers at once.
-_LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
 def classic_predictor(name: str) -> Predictor:
@@ -55,7 +54,7 @@ def mds_predictor(model: MDSModel) -> Predictor:
         return dict(zip(names, jnp.unstack(over_images(one, images), axis=-3), strict=True))
 
     # Compiled apart from the resize, so that a new image size does not compile it again.
-    compiled = jax.jit(network, compiler_options=_LEAST_MEMORY)
+    compiled = jax.jit(network, compiler_options=LEAST_MEMORY)
 
     def apply(weights: nnx.State, images: Array) -> Outputs:
         if images.shape[-3:-1] != size:
