@@ -67,7 +67,8 @@ def read_image(path: Path | BinaryIO, shape: Shape | None = None) -> np.ndarray:
         if shape:
             # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
             height, width = shape[::-1] if _is_sideways(image) else shape
-            image.draft(None, (2 * width, 2 * height))
+            spare = 2 if max(shape) < 2048 else 1  # A large result cannot afford the memory.
+            image.draft(None, (spare * width, spare * height))
         ImageOps.exif_transpose(image, in_place=True)
         require(image.mode != "F", f"{path} holds floating-point pixels; save it with 8 or 16 bits")
         if image.mode.startswith("I"):
