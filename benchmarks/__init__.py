@@ -1,1 +1,1 @@
-"""Side-by-side timings. Run each as `python -m benchmarks.NAME`; docs/speed.md has the figures."""
+"""Side-by-side timings. docs/speed.md has the figures."""

@@ -1,6 +1,7 @@
 """MDS-ViTNet against its authors' outputs, and the trunk against torchvision."""
 
 import json
+import logging
 import runpy
 
 import imageio.v3 as iio
@@ -107,6 +108,7 @@ def test_trunk_from_a_local_file(imagenet_trunk, tmp_path, monkeypatch):
 
 def test_a_failed_download_is_an_error(monkeypatch):
     def offline(*_, **__):
+        assert not logging.getLogger("huggingface_hub.utils._http").isEnabledFor(logging.WARNING)
         raise ConnectionError("no route")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)

@@ -1,6 +1,5 @@
 """Pretrained weights from Hugging Face, or from a local copy."""
 
-import logging
 import os
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def weights_file(source: str | Path) -> Path:
 def _download(name: str) -> Path:
     import huggingface_hub as hub
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    hub.logging.set_verbosity_error()
     revision = _REVISIONS.get(name)
     try:
         cached = hub.try_to_load_from_cache(name, _FILE, revision=revision)
@@ -57,7 +56,8 @@ def _download(name: str) -> Path:
         return Path(hub.hf_hub_download(name, _FILE, revision=revision))
     except Exception as error:  # The types vary with the hub's version and HTTP client.
         offline = f"set {_LOCAL[name]} to" if name in _LOCAL else "name"
+        reason = first_line(error.__cause__ or error)[:120]
         raise InputError(
-            f"cannot download {name} from Hugging Face ({first_line(error)[:120]}); "
+            f"cannot download {name} from Hugging Face ({reason}); "
             f"to work offline, {offline} a copy of its {_FILE}"
         ) from None
