@@ -69,5 +69,6 @@ def _doubled(x: Array) -> Array:
     """TensorFlow 1's bilinear ×2, which keeps the old pixels and puts means between them."""
     shares = np.array([[1, 0.5], [0, 0.5]])  # [old pixel or the next, even or odd output]
     weights = np.einsum("ay,bx->abyx", shares, shares).reshape(4, 2, 1, 2, 1).astype(x.dtype)
-    terms = (w * near[:, :, None, :, None] for w, near in zip(weights, _neighbours(x), strict=True))
-    return rearrange(sum(terms), "n h y w x c -> n (h y) (w x) c")
+    pairs = zip(weights, _neighbours(x), strict=True)
+    first, *rest = (near[:, :, None, :, None] * weight for weight, near in pairs)
+    return rearrange(sum(rest, first), "n h y w x c -> n (h y) (w x) c")
