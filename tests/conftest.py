@@ -9,6 +9,12 @@ os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+# With a core a worker, XLA's idle threads do not spin on the other worker's core.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_getaffinity"):
+    workers = int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    if cores := sorted(os.sched_getaffinity(0))[int(worker.removeprefix("gw")) :: workers]:
+        os.sched_setaffinity(0, cores)
+
 SHARED = Path(os.environ.get("JAXSAL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 
@@ -22,6 +28,17 @@ def _private_cache(tmp_path_factory):
     compiled = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
     jax.config.update("jax_compilation_cache_dir", compiled)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+@pytest.fixture(scope="module")
+def quick_compiles():
+    """For tiny networks, which take far longer to optimise than to run."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()
 
 
 @pytest.fixture(scope="session")

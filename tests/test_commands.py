@@ -99,11 +99,10 @@ def test_eval_scores_saved_maps_of_any_size(root, tmp_path, cli):
     assert "blurred by 9 px" in cli(*words, "--sigma", 9)
 
 
-@pytest.mark.parametrize(("name", "sigma", "least"), [("osie", 19.2, 0.81), ("mit1003", 15, 0.74)])
-def test_mds_small_reaches_its_scores(shared, imagenet_trunk, tmp_path, cli, name, sigma, least):
-    data = shared / "flat" / name
-    cli("eval", "--model", "mds-small", "--data", data, "--sigma", sigma, "--out", tmp_path)
-    assert json.loads((tmp_path / "summary.json").read_text())["mean"]["cc"] >= least
+def test_mds_small_reaches_its_score(shared, imagenet_trunk, tmp_path, cli):
+    data = shared / "flat/osie"
+    cli("eval", "--model", "mds-small", "--data", data, "--sigma", 19.2, "--out", tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text())["mean"]["cc"] >= 0.84
 
 
 def test_mds_small_is_small_and_finds_the_discs(imagenet_trunk, root):

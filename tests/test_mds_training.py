@@ -12,6 +12,7 @@ from jaxsal.checkpoints.weights import get_weights, weights_digest
 from jaxsal.training import loop
 from jaxsal.training.config import read_config
 from jaxsal.training.parallel import Stepper
+from tests import layouts
 from tests.helpers import assert_trees_close, write_scenes
 
 TINY = {
@@ -31,6 +32,8 @@ TINY = {
 }
 FROZEN = {"model.freeze_trunk": "True", "train.augment": "False"}
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
@@ -38,15 +41,20 @@ def tiny(tmp_path_factory):
     return TINY | {"data.root": str(root)}
 
 
-def test_both_stages_and_their_table(tiny, tmp_path, cli, monkeypatch):
+def test_both_published_recipes_and_their_table(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    merge = "train", "--config", "configs/merge.py", "--config.model.widths=4,4,4"
-    cli(*merge, fails="no first-stage run in runs/mds")
-    flags = [f"--config.{key}={value}" for key, value in tiny.items()]
-    out = cli("train", "--config", "configs/mds.py", "--workdir", "runs/mds", *flags)
+    layouts.write_salicon(tmp_path / "data/salicon", train=3, val=2)
+    layouts.write_cat2000(tmp_path / "data/cat2000")
+    cli("train", "--config", "configs/merge.py", fails="no first-stage run in runs/mds")
+    changes = TINY | {"data.root": "data", "train.batch_size": 1}
+    flags = [f"--config.{key}={value}" for key, value in changes.items()]
+    out = cli("train", "--config", "mds:paper", "--workdir", "runs/mds", *flags)
     losses = [float(line.split()[4][:-1]) for line in out.splitlines() if line.startswith("epoch")]
-    assert losses[-1] < losses[0] - 1
-    assert "8 training" in cli(*merge)
+    assert "6 training and 3 validation" in out and losses[-1] < losses[0] - 1
+    changes = {"stage1": "runs/mds", "model.widths": "4,4,4", "train.batch_size": 1}
+    flags = [f"--config.{key}={value}" for key, value in changes.items()]
+    merge = "train", "--config", "merge:paper", "--workdir", "runs/merge", "--stop-after=6"
+    assert "6 training" in cli(*merge, *flags)
 
     first, second = (load_model(tmp_path / "runs" / name) for name in ("mds", "merge"))
     assert first.merge is None and weights_digest(first.network) == weights_digest(second.network)

@@ -18,6 +18,8 @@ from jaxsal.settings import DataSettings
 from jaxsal.training.task import Splits
 from tests import layouts
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 def read(root, split, **settings):
     return read_split(DataSettings(str(root), **settings), split).examples
@@ -162,31 +164,6 @@ def test_the_fusion_recipe_trains_on_both_editions(spheres, tmp_path, cli):
     assert (summary["images"], summary["target"]) == (1, "head") and summary["equator_bias"][
         "cc"
     ] > 0.99
-
-
-def test_both_mds_recipes_train_on_salicon_and_part_of_cat2000(flat, tmp_path, cli):
-    sizes = {
-        "model__input_size": "32,32",
-        "model__trunk": "random",
-        "model__trunk_width": 32,
-        "model__trunk_depths": "1,1,1",
-        "model__encoder_widths": "4,4,4",
-        "model__encoder_heads": "1,1,1",
-        "model__decoder_widths": "2,2,2,2",
-    }
-    out = train_paper(
-        cli, "mds", tmp_path / "one", 2, data__root=flat, train__batch_size=1, **sizes
-    )
-    assert "6 training and 3 validation" in out
-    train_paper(
-        cli,
-        "merge",
-        tmp_path / "two",
-        2,
-        stage1=tmp_path / "one",
-        train__batch_size=1,
-        model__widths="2,2,2",
-    )
 
 
 NARROW = {"model__input_size": "16,32", "model__width": 2, "model__trunk": "random"}

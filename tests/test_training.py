@@ -249,7 +249,9 @@ def test_the_published_recipes(tmp_path, cli):
 
 def test_the_default_config_beats_its_baselines(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first = cli("train", "--config", "configs/fusion.py").splitlines()[0]
+    words = sys.executable, CONFIGS.parent / "train.py", "--config", "configs/fusion.py"
+    one_device = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
+    first = subprocess.check_output(words, env=one_device, text=True).splitlines()[0]
     assert "synthetic sample" in first and "configs/fusion.py:paper" in first
     cli("eval", "--ckpt", "runs/fusion", "--out", ".")
     summary = json.loads((tmp_path / "summary.json").read_text())
