@@ -34,6 +34,11 @@ def write_scenes(root, projection, **sizes):
     return root
 
 
+def config_flags(changes):
+    """Flags for `jaxsal train`; `__` in a key stands for a dot, so that keys can be keywords."""
+    return [f"--config.{key.replace('__', '.')}={value}" for key, value in changes.items()]
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

@@ -17,7 +17,7 @@ import jaxsal
 from jaxsal.checkpoints import store
 from jaxsal.checkpoints.hub import read_tensors
 from jaxsal.data.synthetic import render
-from tests.helpers import CONFIGS, assert_trees_close, contents, write_scenes
+from tests.helpers import CONFIGS, assert_trees_close, config_flags, contents, write_scenes
 
 RELEASED = Path(__file__).parent / "released"
 FLAGS = {"model.widths": 3, "model.face_size": 8, "train.batch_size": 2}
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's si
 def start(tmp_path_factory):
     root = write_scenes(tmp_path_factory.mktemp("scenes"), "sphere", train=4, val=3)
     changes = FLAGS | {"data.root": root, "train.epochs": 4 * KILLS + 4}
-    flags = [f"--config.{key}={value}" for key, value in changes.items()]
+    flags = config_flags(changes)
 
     def launch(workdir, *more):
         words = [

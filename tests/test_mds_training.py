@@ -13,7 +13,7 @@ from jaxsal.training import loop
 from jaxsal.training.config import read_config
 from jaxsal.training.parallel import Stepper
 from tests import layouts
-from tests.helpers import assert_trees_close, write_scenes
+from tests.helpers import assert_trees_close, config_flags, write_scenes
 
 TINY = {
     "model.trunk": "random",
@@ -46,15 +46,14 @@ def test_both_published_recipes_and_their_table(tmp_path, cli, monkeypatch):
     layouts.write_salicon(tmp_path / "data/salicon", train=3, val=2)
     layouts.write_cat2000(tmp_path / "data/cat2000")
     cli("train", "--config", "configs/merge.py", fails="no first-stage run in runs/mds")
-    changes = TINY | {"data.root": "data", "train.batch_size": 1}
-    flags = [f"--config.{key}={value}" for key, value in changes.items()]
+    flags = config_flags(TINY | {"data.root": "data", "train.batch_size": 1})
     out = cli("train", "--config", "mds:paper", "--workdir", "runs/mds", *flags)
     losses = [float(line.split()[4][:-1]) for line in out.splitlines() if line.startswith("epoch")]
     assert "6 training and 3 validation" in out and losses[-1] < losses[0] - 1
-    changes = {"stage1": "runs/mds", "model.widths": "4,4,4", "train.batch_size": 1}
-    flags = [f"--config.{key}={value}" for key, value in changes.items()]
+    flags = config_flags({"stage1": "runs/mds", "model.widths": "4,4,4", "train.batch_size": 1})
     merge = "train", "--config", "merge:paper", "--workdir", "runs/merge", "--stop-after=6"
     assert "6 training" in cli(*merge, *flags)
+    assert [store.saved_steps(tmp_path / "runs" / name)[-1] for name in ("mds", "merge")] == [24, 6]
 
     first, second = (load_model(tmp_path / "runs" / name) for name in ("mds", "merge"))
     assert first.merge is None and weights_digest(first.network) == weights_digest(second.network)

@@ -17,6 +17,7 @@ from jaxsal.data.splits import read_split
 from jaxsal.settings import DataSettings
 from jaxsal.training.task import Splits
 from tests import layouts
+from tests.helpers import config_flags
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -138,7 +139,7 @@ def test_a_builder_holds_few_records_at_a_time(tmp_path):
 
 
 def train_paper(cli, name, workdir, steps, **changes):
-    flags = [f"--config.{key.replace('__', '.')}={value}" for key, value in changes.items()]
+    flags = config_flags(changes)
     out = cli(
         "train", "--config", f"{name}:paper", "--workdir", workdir, "--stop-after", steps, *flags
     )

@@ -19,7 +19,7 @@ from jaxsal.training import loop
 from jaxsal.training.config import read_config
 from jaxsal.training.parallel import Stepper
 from jaxsal.training.workdir import exclusively
-from tests.helpers import CONFIGS, assert_trees_close, contents, write_scenes
+from tests.helpers import CONFIGS, assert_trees_close, config_flags, contents, write_scenes
 
 CONFIG = str(CONFIGS / "fusion.py")
 TINY = {
@@ -41,8 +41,18 @@ def settings(root, **changes):
 
 
 def command(root, workdir, *more):
-    flags = [f"--config.{key}={value}" for key, value in (TINY | {"data.root": root}).items()]
+    flags = config_flags(TINY | {"data.root": root})
     return "train", "--config", CONFIG, "--workdir", workdir, *flags, *more
+
+
+def train_on_one_device(*words):
+    """In a new process, because this one has four simulated devices."""
+    return subprocess.run(
+        [sys.executable, CONFIGS.parent / "train.py", *words],
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"},
+        capture_output=True,
+        text=True,
+    )
 
 
 def arrays(workdir, step):
@@ -83,13 +93,7 @@ def test_four_devices_equal_one_and_their_checkpoint_restores_on_one(
         "1 × cpu.",
         "4 × cpu.",
     ]
-    words = command(root, tmp_path / "both", "--stop-after=2")[1:]
-    result = subprocess.run(
-        [sys.executable, CONFIGS.parent / "train.py", *words],
-        env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"},
-        capture_output=True,
-        text=True,
-    )
+    result = train_on_one_device(*command(root, tmp_path / "both", "--stop-after=2")[1:])
     assert "Resuming at step 2 of 6, on 1 × cpu" in result.stdout and not result.stderr
     for name in ("one", "both"):
         assert_trees_close(arrays(tmp_path / name, 4), arrays(four_steps, 4), rtol=1e-3, atol=1e-5)
@@ -249,9 +253,9 @@ def test_the_published_recipes(tmp_path, cli):
 
 def test_the_default_config_beats_its_baselines(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    words = sys.executable, CONFIGS.parent / "train.py", "--config", "configs/fusion.py"
-    one_device = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
-    first = subprocess.check_output(words, env=one_device, text=True).splitlines()[0]
+    result = train_on_one_device("--config", "configs/fusion.py")
+    assert result.returncode == 0, result.stderr
+    first = result.stdout.splitlines()[0]
     assert "synthetic sample" in first and "configs/fusion.py:paper" in first
     cli("eval", "--ckpt", "runs/fusion", "--out", ".")
     summary = json.loads((tmp_path / "summary.json").read_text())
