@@ -68,3 +68,23 @@ def test_jointly_an_empty_view_stays_dark(model):
 def test_gbvs_refuses_small_images():
     with pytest.raises(InputError, match="128"):
         classic.gbvs(np.zeros((100, 200, 3)))
+
+
+@pytest.mark.parametrize("model", [classic.gbvs, classic.bms, classic.uhm])
+def test_known_pixels_out_of_range_are_refused(model):
+    spoiled = np.tile(scenes(), (1, 3, 3, 1))
+    spoiled[1, 100, 100, 1] = np.nan
+    for images in (255 * scenes(), scenes() - 0.5, spoiled, jax.numpy.asarray(spoiled)):
+        with pytest.raises(InputError, match="pixels must be"):
+            model(images)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [classic.gbvs, classic.bms, classic.uhm])
+def test_traced_pixels_out_of_range_give_a_nan_map(model):
+    images = scenes()
+    images[0, 50, 50, 1], images[2, 9, 9, 2] = 2, np.nan
+    maps = np.asarray(jax.jit(model)(images))
+    assert np.isnan(maps[::2]).all()
+    assert_allclose(maps[1], model(images[1]), atol=1e-3)
+    assert np.isnan(jax.jit(lambda x: model(x, jointly=True))(images)).all()

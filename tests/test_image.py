@@ -10,8 +10,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
+from scipy.sparse import csr_array
 
-from jaxsal import image
+from jaxsal import InputError, image
+from jaxsal.image.filters import apply_filters
 from tests.helpers import assert_trees_close, uniform
 
 
@@ -119,3 +121,34 @@ def test_direct_convolution_has_xlas_gradients(stride, padding):
     )
     gradients = [jax.grad(lambda a, f=f: jnp.sin(f(*a)).sum())(operands) for f in (ours, xla)]
     assert_trees_close(*gradients, atol=1e-4)
+
+
+def test_a_diagonal_filter_keeps_its_weights():
+    for size in (5, 200):
+        x, scale = uniform(size, size), np.arange(1.0, size + 1)
+        diagonal = csr_array(np.diag(scale))
+        assert_allclose(apply_filters(x, diagonal, diagonal), x * np.outer(scale, scale), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        image.to_unit_sum,
+        image.to_unit_range,
+        image.median3,
+        image.reconstruct,
+        partial(image.dilate, radius=1),
+        partial(image.resize_map, shape=(4, 4)),
+    ],
+)
+def test_functions_of_maps_refuse_images(function):
+    for shape in ((2, 9, 13, 1), (9, 13, 1), (2, 9, 13, 3), (0, 4)):
+        with pytest.raises(InputError, match="height, width"):
+            function(np.ones(shape, np.uint8))
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (288, 384)])
+def test_scaling_does_not_hide_nan_in_an_empty_map(shape):
+    values = np.zeros(shape, np.float32)
+    values[1, 1] = np.nan
+    assert np.isnan(image.to_unit_range(values)[1, 1]) and np.isnan(image.to_unit_sum(values)).all()

@@ -323,3 +323,21 @@ def test_wrong_shapes_are_named():
         sphere.cube_to_erp(np.ones((5, 8, 8, 1)), (20, 36))
     with pytest.raises(InputError, match="fov"):
         sphere.erp_to_view(ERP, (20, 36), fov=180)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (sphere.to_density, (2, 9, 18)),
+        (sphere.equator_bias, (2, 9, 18)),
+        (sphere.remove_centre_prior, (5, 6, 8, 8)),
+        (partial(sphere.stack_cubes, stacking="stacked"), (5, 6, 8, 8)),
+        (partial(sphere.fuse_cubes, shape=(4, 8), fusion="average"), (5, 6, 8, 8)),
+        (partial(sphere.blend_views, shape=(4, 8)), (16, 8, 8)),
+    ],
+)
+def test_functions_of_maps_refuse_other_shapes(function, shape):
+    with pytest.raises(InputError, match="channel axis"):
+        function(np.ones((*shape, 1)))
+    with pytest.raises(InputError, match="expected"):
+        function(np.ones(shape[2:]))

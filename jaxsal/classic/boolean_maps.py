@@ -8,16 +8,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num, UInt8, UInt32
 
-from jaxsal.image import dilate, median3, reconstruct, resize, rgb_to_lab, to_float, to_unit_range
+from jaxsal.image import dilate, median3, reconstruct, resize, rgb_to_lab, to_float
 from jaxsal.image.batching import over_images
+from jaxsal.image.checks import checked_pixels, nan_for_bad_pixels
 from jaxsal.image.filters import apply_filters, gaussian_matrix, resize_matrix
-from jaxsal.image.scaling import PIXELS, safe_divide
+from jaxsal.image.scaling import PIXELS, safe_divide, stretched
 
 _WORKING_SIDE = 400
 _STEP = 8
 
 
-@partial(jax.jit, static_argnames="jointly")
 def bms(
     image: Num[ArrayLike, "*batch h w 3"], *, jointly: bool = False
 ) -> Float[Array, "*batch h w"]:
@@ -25,9 +25,14 @@ def bms(
 
     `jointly` treats the batch as views of one scene, and scales it as a whole.
     """
+    return _bms(checked_pixels(image), jointly)
+
+
+@partial(jax.jit, static_argnums=1)
+def _bms(image: Array, jointly: bool) -> Array:
     image = to_float(image)
     attention = over_images(lambda one: _attention(_whitened(one)), image)
-    levels = _to_bytes(to_unit_range(attention, axis=None if jointly else PIXELS))
+    levels = _to_bytes(stretched(attention, None if jointly else PIXELS))
     filters = [
         resize_matrix(working, side, "linear", antialias=False)
         @ gaussian_matrix(working, 9, 18, "reflect")
@@ -37,12 +42,12 @@ def bms(
     def finish(one: Array) -> Array:
         return apply_filters(dilate(one[..., 0], 4), *filters) / 255
 
-    return over_images(finish, levels[..., None])
+    return nan_for_bad_pixels(over_images(finish, levels[..., None]), image, jointly=jointly)
 
 
 def _whitened(image: Float[Array, "h w 3"]) -> UInt8[Array, "3 small_h small_w"]:
     """The principal components of the colours in CIELab."""
-    height, width = (max(_WORKING_SIDE * n // max(image.shape[:2]), 1) for n in image.shape[:2])
+    height, width = (max(_WORKING_SIDE * n // max(image.shape[:2]), 2) for n in image.shape[:2])
     small = _to_bytes(resize(image, (height, width), method="area"))
     # The original hands BGR to an RGB conversion; its maps depend on that.
     lab = jnp.rint(rgb_to_lab(small[..., ::-1]) * jnp.array([2.55, 1, 1])).reshape(-1, 3).T
@@ -51,7 +56,7 @@ def _whitened(image: Float[Array, "h w 3"]) -> UInt8[Array, "3 small_h small_w"]
     # An eigenvector's sign is arbitrary, and would shift the thresholds from device to device.
     axes *= jnp.sign(axes[jnp.abs(axes).argmax(axis=0), jnp.arange(3)])
     components = jnp.matmul(axes.T, centred, precision="highest").reshape(3, height, width)
-    return median3(_to_bytes(to_unit_range(components, tolerance=0.1)))
+    return median3(_to_bytes(stretched(components, tolerance=0.1)))
 
 
 def _attention(features: UInt8[Array, "3 h w"]) -> Float[Array, "h w"]:
@@ -80,7 +85,7 @@ def _areas(masks: UInt32[Array, "6 h w"]) -> Float[Array, "6 4 8"]:
     def add(run: Array, counters: Array) -> Array:
         return counters + ((runs[:, run, None] >> bit) & 0x01010101)
 
-    counters = lax.fori_loop(0, 250, add, jnp.zeros((6, 8, runs.shape[-1]), jnp.uint32))
+    counters = lax.fori_loop(0, 250, add, jnp.zeros_like(runs, shape=(6, 8, runs.shape[-1])))
     return ((counters[:, None] >> 8 * bit[:4, None]) & 255).astype(jnp.float32).sum(-1)
 
 

@@ -11,10 +11,11 @@ from scipy.fft import next_fast_len
 from scipy.sparse import csr_array, eye_array
 
 from jaxsal.errors import require
-from jaxsal.image import blur, resize_map, to_float, to_unit_range, to_unit_sum
+from jaxsal.image import blur, resize, to_float
 from jaxsal.image.batching import over_images
+from jaxsal.image.checks import checked_pixels, nan_for_bad_pixels
 from jaxsal.image.filters import apply_filters, filter_matrix, resize_matrix
-from jaxsal.image.scaling import PIXELS
+from jaxsal.image.scaling import PIXELS, normalised, stretched
 
 MIN_SIDE = 128
 _MAP_SIDE = 32
@@ -34,7 +35,6 @@ _RGB_TO_DKL = (
 )
 
 
-@partial(jax.jit, static_argnames="jointly")
 def gbvs(
     image: Num[ArrayLike, "*batch h w 3"], *, jointly: bool = False
 ) -> Float[Array, "*batch h w"]:
@@ -43,17 +43,23 @@ def gbvs(
     `jointly` treats the batch as views of one scene: it is scaled as a whole, so an empty view
     stays dark where the original would stretch it to [0, 1].
     """
+    return _gbvs(checked_pixels(image), jointly)
+
+
+@partial(jax.jit, static_argnums=1)
+def _gbvs(image: Array, jointly: bool) -> Array:
     image = to_float(image)
     height, width = image.shape[-3:-1]
     require(min(height, width) >= MIN_SIDE, f"GBVS needs {MIN_SIDE} pixels a side or more")
     scene = tuple(range(image.ndim - 3)) if jointly else ()
     degrees = over_images(lambda one: _degrees(feature_maps(one)), image)
     # The weights are symmetric, so the Markov chain's equilibrium is each node's degree.
-    activations = to_unit_sum(degrees + 1e-12, axis=scene + PIXELS)
-    scale = partial(to_unit_range, axis=scene + PIXELS)
+    activations = normalised(degrees + 1e-12, axis=scene + PIXELS)
+    scale = partial(stretched, axis=scene + PIXELS)
     master = scale(_fade((activations * jnp.sqrt(activations)).sum(-3), 4))
-    smooth = blur(master[..., None], 0.02 * _MAP_SIDE, radius=1, edge="replicate")[..., 0]
-    return scale(resize_map(smooth, (height, width), method="cubic"))
+    smooth = blur(master[..., None], 0.02 * _MAP_SIDE, radius=1, edge="replicate")
+    maps = scale(resize(smooth, (height, width), method="cubic")[..., 0])
+    return nan_for_bad_pixels(maps, image, jointly=jointly)
 
 
 def feature_maps(image: Float[Array, "h w 3"]) -> Float[Array, "24 map_h map_w"]:

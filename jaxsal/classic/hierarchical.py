@@ -12,10 +12,11 @@ from einops import rearrange, repeat
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num
 
-from jaxsal.image import resize_map, to_float, to_unit_range, to_unit_sum
+from jaxsal.image import resize, to_float
 from jaxsal.image.batching import over_images
+from jaxsal.image.checks import checked_pixels, nan_for_bad_pixels
 from jaxsal.image.filters import apply_filters, filter_matrix, resize_matrix
-from jaxsal.image.scaling import PIXELS
+from jaxsal.image.scaling import PIXELS, normalised, stretched
 
 TILE, _WINDOW = 20, 16
 _SIDES = (155, 255, 355, 455)
@@ -39,7 +40,7 @@ def uhm(
 
     `jointly` treats the batch as views of one scene, which is scaled as a whole.
     """
-    return _uhm(image, bases or _shipped_bases(), centre_prior, jointly)
+    return _uhm(checked_pixels(image), bases or _shipped_bases(), centre_prior, jointly)
 
 
 def windows(tiles: Float[Array, "*batch 20 20 3"]) -> Float[Array, "*batch 4 768"]:
@@ -70,19 +71,19 @@ def _shipped_bases() -> Bases:
 def _uhm(image: Array, bases: Bases, centre_prior: bool, jointly: bool) -> Array:
     image = to_float(image)
     height, width = image.shape[-3:-1]
-    scale = partial(to_unit_range, axis=tuple(range(image.ndim - 3)) * jointly + PIXELS)
+    scale = partial(stretched, axis=tuple(range(image.ndim - 3)) * jointly + PIXELS)
     total = jnp.zeros(image.shape[:-1])
     for side in _SIDES:
         raw = over_images(partial(_rarity, bases=bases, side=side), image)
         drawn = jnp.exp(scale(_blur(scale(raw), 20, 8.0)))
         drawn /= drawn.mean(scale.keywords["axis"], keepdims=True) * math.prod(drawn.shape[-2:])
-        total += resize_map(drawn, (height, width), method="cubic")
+        total += resize(drawn[..., None], (height, width), method="cubic")[..., 0]
     # The original takes another softmax here. On such small values it is affine, and cancels.
     result = _blur(scale(total, tolerance=1e-9), 50, 17.5)
     if centre_prior:
         y, x = (jnp.arange(n) - (math.ceil(n / 2) - 1) for n in (height, width))
         result *= jnp.exp(-jnp.floor(jnp.hypot(y[:, None], x)) / max(height, width))
-    return scale(result)
+    return nan_for_bad_pixels(scale(result), image, jointly=jointly)
 
 
 def _rarity(image: Array, bases: Bases, side: int) -> Array:
@@ -103,9 +104,9 @@ def _rarity(image: Array, bases: Bases, side: int) -> Array:
     second = subspace_norms(jnp.matmul(first, jnp.transpose(bases.second), precision="highest"))
 
     # Features come in equal pairs, and the distances are symmetric: the equilibrium is their sums.
-    q = to_unit_sum(first[:, ::2], axis=(1,))
+    q = normalised(first[:, ::2], axis=(1,))
     degrees = lax.map(lambda one: ((one - q) ** 2 / (one + q)).sum(0).sum(), q)
-    equilibrium = to_unit_sum(degrees + 1e-9, axis=(0,))
+    equilibrium = normalised(degrees + 1e-9, axis=(0,))
     values = (first.sum(1) + second.sum(1)) * jnp.exp(-1 / (equilibrium * side))
 
     result = repeat(values, "(r k) -> (r y) (k x)", r=rows, y=TILE, x=TILE)

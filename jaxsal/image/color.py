@@ -25,11 +25,16 @@ def to_float(image: Num[ArrayLike, "*batch h w 3"]) -> Float[Array, "*batch h w 
 
 def luminance(image: Float[Array, "*batch h w 3"]) -> Float[Array, "*batch h w 1"]:
     """Grey level by ITU-R BT.601."""
+    require(image.shape[-1:] == (3,), f"expected RGB of shape [..., 3], not {list(image.shape)}")
     return 0.299 * image[..., :1] + 0.587 * image[..., 1:2] + 0.114 * image[..., 2:]
 
 
 def rgb_to_lab(image: UInt8[Array, "*batch 3"]) -> Float[Array, "*batch 3"]:
     """8-bit sRGB to CIELab under D65."""
+    require(
+        image.shape[-1:] == (3,) and jnp.issubdtype(image.dtype, jnp.integer),
+        f"expected 8-bit RGB of shape [..., 3], not {image.dtype} {list(image.shape)}",
+    )
     level = np.arange(256) / 255
     linear = np.where(level > 0.04045, ((level + 0.055) / 1.055) ** 2.4, level / 12.92)
     rgb = jnp.asarray(linear, jnp.float32)[jnp.moveaxis(image, -1, 0)]

@@ -4,12 +4,14 @@ Matrices compose, so a blur followed by a resize costs one pass.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, get_args
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from scipy.sparse import csr_array, eye_array
+
+from jaxsal.errors import InputError
 
 Edge = Literal["drop", "zero", "replicate", "mirror", "reflect", "wrap", "extrapolate"]
 Method = Literal["linear", "cubic", "bicubic", "area"]
@@ -49,6 +51,8 @@ def filter_matrix(
             inner = (nearest - np.sign(index - nearest)).clip(0, size - 1)
             index = np.hstack([nearest, inner])
             weight = np.hstack([weight + slope, -slope])
+        case _:
+            raise InputError(f"edge must be one of {', '.join(get_args(Edge))}, not {edge!r}")
     weight = weight / (whole if edge == "zero" else weight.sum(axis=1, keepdims=True))
     rows = np.indices(index.shape)[0]
     matrix = csr_array((weight.ravel(), (rows.ravel(), index.ravel())), (len(centres), size))
@@ -78,7 +82,7 @@ def resize_matrix(
             reach = (step + 1) / 2
             overlap = lambda d: (reach - np.abs(d)).clip(0, min(step, 1))  # noqa: E731
             return filter_matrix(size, centres, reach, overlap, "drop")
-    raise ValueError(f"method must be linear, cubic, bicubic or area, not {method!r}")
+    raise InputError(f"method must be linear, cubic, bicubic or area, not {method!r}")
 
 
 def shrink_matrix(size: int, new_size: int, edge: Edge) -> csr_array:
@@ -111,7 +115,8 @@ def _apply(x: Array, matrix: csr_array, axis: int) -> Array:
     dtype = jnp.result_type(x.dtype, jnp.float32)
     counts = np.diff(matrix.indptr)
     taps = int(counts.max())
-    if taps == 1 and np.array_equal(matrix.indices, np.arange(x.shape[axis])):
+    is_diagonal = (counts == 1).all() and np.array_equal(matrix.indices, np.arange(x.shape[axis]))
+    if is_diagonal and (matrix.data == 1).all():
         return x.astype(dtype)
     if x.shape[axis] <= min(_DENSE_ADVANTAGE * taps, 1024):
         dense = jnp.asarray(matrix.toarray(), dtype)

@@ -9,6 +9,8 @@ from einops import rearrange
 from jax import lax
 from jaxtyping import Array, Num, UInt, UInt8
 
+from jaxsal.image.checks import checked_maps
+
 
 def dilate(
     values: UInt[Array, "*batch h w"],
@@ -16,6 +18,7 @@ def dilate(
     combine: Callable[[Array, Array], Array] = lax.max,
 ) -> UInt[Array, "*batch h w"]:
     """The maximum of each square window; with `lax.bitwise_or`, of many packed masks at once."""
+    (values,) = checked_maps(values)
     zero, ones = np.zeros((), values.dtype), (1,) * values.ndim
     for window in ((2 * radius + 1, 1), (1, 2 * radius + 1)):
         values = lax.reduce_window(values, zero, combine, ones[2:] + window, ones, "SAME")
@@ -24,7 +27,7 @@ def dilate(
 
 def median3(values: Num[Array, "*batch h w"]) -> Num[Array, "*batch h w"]:
     """The 3×3 median, with the edge replicated."""
-    column = _neighbours(values, -2)
+    column = _neighbours(checked_maps(values)[0], -2)
     ranks = reduce(jnp.minimum, column), _middle(*column), reduce(jnp.maximum, column)
     lows, middles, highs = (_neighbours(rank, -1) for rank in ranks)
     return _middle(reduce(jnp.maximum, lows), _middle(*middles), reduce(jnp.minimum, highs))
@@ -35,6 +38,7 @@ def reconstruct(ceiling: UInt8[Array, "*batch h w"]) -> UInt8[Array, "*batch h w
 
     A pixel gets the highest level t at which a path of values ≥ t joins it to the border.
     """
+    (ceiling,) = checked_maps(ceiling)
     height, width = ceiling.shape[-2:]
     if min(height, width) < 3:
         return ceiling

@@ -6,6 +6,8 @@ from functools import partial
 import jax
 from jaxtyping import Array, Float, Num
 
+from jaxsal.errors import require
+from jaxsal.image.checks import check_image, checked_maps
 from jaxsal.image.filters import Edge, Method, apply_filters, gaussian_matrix, resize_matrix
 
 
@@ -23,6 +25,8 @@ def resize(
     >>> resize(jnp.arange(4.0).reshape(1, 4, 1), (1, 2), method="area").ravel().tolist()
     [0.5, 2.5]
     """
+    check_image(image)
+    require(len(shape) == 2 and min(shape) >= 1, f"shape must be (height, width), not {shape}")
     rows = resize_matrix(image.shape[-3], shape[0], method, antialias)
     columns = resize_matrix(image.shape[-2], shape[1], method, antialias)
     return apply_filters(image, rows, columns, axis=-3)
@@ -32,7 +36,7 @@ def resize_map(
     values: Num[Array, "*batch h w"], shape: tuple[int, int], *, method: Method = "linear"
 ) -> Float[Array, "*batch new_h new_w"]:
     """`resize` for maps, which have no channel axis."""
-    return resize(values[..., None], shape, method=method)[..., 0]
+    return resize(checked_maps(values)[0][..., None], shape, method=method)[..., 0]
 
 
 @partial(jax.jit, static_argnames=("sigma", "radius", "edge"))

@@ -6,14 +6,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxsal.image.checks import are_finite, checked_weights
 from jaxsal.image.scaling import PIXELS, safe_divide
 from jaxsal.metrics.moments import (
     aligned,
     lowest,
+    masked,
     masses,
+    pixel_weights,
     predicted_masses,
     standardised,
-    unit_peak,
+    total_weight,
+    unit_range,
 )
 
 Map = Float[ArrayLike, "*batch h w"]
@@ -21,9 +25,10 @@ Score = Float[Array, "*batch"]
 
 # Float64's epsilon, as in the benchmarks. Float32's own would swamp the pixels of a large map.
 EPSILON = 2.2204e-16
+# The error in stretching a map to [0, 1]. A value this close under a threshold lies on it.
+ROUNDING = 2e-7
 
 
-@jax.jit
 def cc(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
     """Pearson's correlation; 0 if either map is constant.
 
@@ -31,39 +36,61 @@ def cc(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Scor
     >>> round(float(cc(prediction, truth)), 4)
     0.9863
     """
-    prediction, truth, weights = aligned(prediction, truth, weights)
-    return (standardised(prediction, weights) * standardised(truth, weights) * weights).sum(PIXELS)
+    return _cc(prediction, truth, checked_weights(weights))
 
 
-@jax.jit
 def kld(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
     """Σ t·ln(ε + t/(p + ε)) in nats, with both maps at sum 1; 0 for an empty truth."""
-    prediction, truth, weights = aligned(prediction, truth, weights)
-    p, t = predicted_masses(prediction, weights), masses(truth, weights)
-    # A difference of logarithms, because the quotient's gradient squares p + ε.
-    return (t * (jnp.log(t + EPSILON * (p + EPSILON)) - jnp.log(p + EPSILON))).sum(PIXELS)
+    return _kld(prediction, truth, checked_weights(weights))
 
 
-@partial(jax.jit, static_argnames="stretch")
 def sim(
     prediction: Map, truth: Map, *, weights: ArrayLike | None = None, stretch: bool = False
 ) -> Score:
     """The overlap of the two maps, each at sum 1; with `stretch`, each at a minimum of 0 first."""
-    prediction, truth, weights = aligned(prediction, truth, weights)
-    if stretch:
-        prediction, truth = (x - lowest(x, weights) for x in (prediction, truth))
-    return jnp.minimum(predicted_masses(prediction, weights), masses(truth, weights)).sum(PIXELS)
+    return _sim(prediction, truth, checked_weights(weights), stretch)
 
 
-@jax.jit
 def threshold_auc(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
     """MDS-ViTNet's "AUC", which uses no fixations and is comparable with no other AUC.
 
     Both maps are stretched to [0, 1] and cut at 0.1, 0.2, ..., 0.9. Each cut gives a point
     (false positive rate, true positive rate); the result is the area under the sorted points.
     """
-    prediction, truth, weights = aligned(prediction, truth, weights)
-    prediction, truth = (unit_peak(x - lowest(x, weights), weights) for x in (prediction, truth))
+    return _threshold_auc(prediction, truth, checked_weights(weights))
+
+
+@jax.jit
+def _cc(prediction: Map, truth: Map, weights: ArrayLike | None) -> Score:
+    prediction, truth, weights = aligned(prediction, truth, weights=weights)
+    return (standardised(prediction, weights) * standardised(truth, weights) * weights).sum(PIXELS)
+
+
+@jax.jit
+def _kld(prediction: Map, truth: Map, weights: ArrayLike | None) -> Score:
+    prediction, truth, weights = aligned(prediction, truth, weights=weights)
+    p, t = predicted_masses(prediction, weights), masses(truth, weights)
+    # A difference of logarithms, because the quotient's gradient squares p + ε.
+    return (t * (jnp.log(t + EPSILON * (p + EPSILON)) - jnp.log(p + EPSILON))).sum(PIXELS)
+
+
+@partial(jax.jit, static_argnums=3)
+def _sim(prediction: Map, truth: Map, weights: ArrayLike | None, stretch: bool) -> Score:
+    prediction, truth, weights = aligned(prediction, truth, weights=weights)
+    if stretch:
+        prediction, truth = (masked(x - lowest(x, weights), weights) for x in (prediction, truth))
+    p, t = predicted_masses(prediction, weights), masses(truth, weights)
+    # The minimum of p and t. On a CPU, XLA's own loses NaN at some sizes.
+    return (p + t - jnp.abs(p - t)).sum(PIXELS) / 2
+
+
+@jax.jit
+def _threshold_auc(prediction: Map, truth: Map, weights: ArrayLike | None) -> Score:
+    prediction, truth, _ = aligned(prediction, truth, weights=weights)
+    # Not scaled to sum 1, so that equal rates come out equal and are sorted as such.
+    weights = pixel_weights(weights, truth.shape[-2:])
+    is_valid = are_finite(prediction, truth, total_weight(weights))
+    prediction, truth = (unit_range(x, weights) for x in (prediction, truth))
 
     def rates(cut: Array) -> tuple[Array, ...]:
         classes = weights * (truth < cut), weights * (truth >= cut)
@@ -71,6 +98,8 @@ def threshold_auc(prediction: Map, truth: Map, *, weights: ArrayLike | None = No
         return tuple(safe_divide((found * w).sum(PIXELS), w.sum(PIXELS)) for w in classes)
 
     ends = [(1, 1, 0)] + [(0, 0, 0)] * (max(prediction.ndim, truth.ndim, weights.ndim) - 2)
-    points = jax.lax.sort(jax.lax.map(rates, jnp.arange(1, 10) / 10), dimension=0, num_keys=2)
+    points = jax.lax.sort(
+        jax.lax.map(rates, jnp.arange(1, 10) / 10 - ROUNDING), dimension=0, num_keys=2
+    )
     false, true = (jax.lax.pad(rate, 0.0, ends).at[-1].set(1) for rate in points)
-    return jnp.trapezoid(true, false, axis=0)
+    return jnp.where(is_valid, jnp.trapezoid(true, false, axis=0), jnp.nan)

@@ -1,5 +1,6 @@
 """Metrics that compare a map with fixations."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from jaxsal.errors import require
+from jaxsal.image.checks import checked_weights, is_known
 from jaxsal.image.scaling import PIXELS
 from jaxsal.metrics.distributions import EPSILON, Map, Score
 from jaxsal.metrics.moments import aligned, predicted_masses, standardised
@@ -16,15 +18,26 @@ from jaxsal.metrics.moments import aligned, predicted_masses, standardised
 Counts = Num[ArrayLike, "*batch h w"]
 
 
-def fixation_counts(points: Float[ArrayLike, "n 2"], shape: tuple[int, int]) -> np.ndarray:
+def fixation_counts(points: Float[ArrayLike, "*batch n 2"], shape: tuple[int, int]) -> np.ndarray:
     """How many (x, y) points fall in each pixel. The image's top-left corner is (0, 0).
 
     To change the resolution, scale the points: shrinking the counts would lose some.
     """
-    x, y = np.floor(np.asarray(points)).astype(int).reshape(-1, 2).T
-    inside = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
-    counts = np.bincount((y * shape[1] + x)[inside], minlength=shape[0] * shape[1])
-    return counts.reshape(shape).astype(np.int32)
+    places = np.asarray(points, float)
+    places = places.reshape(0, 2) if places.shape == (0,) else places
+    require(
+        places.ndim >= 2 and places.shape[-1] == 2,
+        f"expected (x, y) points of shape [..., n, 2], not {list(places.shape)}",
+    )
+    require(len(shape) == 2 and min(shape) >= 1, f"shape must be (height, width), not {shape}")
+    batch, (height, width) = places.shape[:-2], shape
+    x, y = places[..., 0], places[..., 1]
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    index = y[inside].astype(int) * width + x[inside].astype(int)
+    if batch:
+        index += np.ravel_multi_index(inside.nonzero()[:-1], batch) * (height * width)
+    counts = np.bincount(index, minlength=math.prod(batch) * height * width)
+    return counts.reshape(*batch, height, width).astype(np.int32)
 
 
 def nss(
@@ -39,7 +52,7 @@ def nss(
     >>> round(float(nss(jnp.array([[1, 2, 3], [4, 5, 9]]), counts)), 4)
     0.7746
     """
-    return _nss(prediction, checked_counts(fixations), weights, ddof)
+    return nss_or(jnp.nan, prediction, fixations, weights, ddof)
 
 
 def information_gain(
@@ -53,58 +66,65 @@ def information_gain(
 
     Both are taken as densities, at any scale.
     """
-    return _information_gain(prediction, checked_counts(fixations), baseline, weights)
+    return _information_gain(
+        prediction, checked_counts(fixations), baseline, checked_weights(weights)
+    )
+
+
+def nss_or(
+    default: float, prediction: Map, fixations: Counts, weights: ArrayLike | None, ddof: int = 0
+) -> Score:
+    """`nss`, with `default` for an image without fixations."""
+    return _nss(prediction, checked_counts(fixations), checked_weights(weights), ddof, default)
 
 
 def checked_counts(fixations: Counts) -> Any:
-    """Refuse a blurred map, where its values are known."""
-    if isinstance(fixations, jax.core.Tracer):
+    """Refuse a blurred map, where its values are known. NaN passes, and gives a NaN score."""
+    if not is_known(fixations):
         return fixations
     counts = np.asarray(fixations)
+    require(counts.size, f"expected fixation counts [..., height, width], not {list(counts.shape)}")
+    if counts.dtype.kind in "biu":
+        is_wrong = counts.min() < 0
+    else:
+        is_whole = counts == np.abs(np.rint(counts))
+        is_wrong = not is_whole.all() and np.isfinite(counts[~is_whole]).any()
     require(
-        counts.min() >= 0 and (counts.dtype.kind in "biu" or (counts == np.rint(counts)).all()),
+        not is_wrong,
         "fixations must be whole counts, not a blurred map; see metrics.fixation_counts",
     )
     return counts
 
 
-def if_fixated(score: Array, fixations: Array) -> Array:
-    """NaN where there are no fixations, or a blurred map in their place."""
-    return jnp.where((fixations.sum(PIXELS) > 0) & _are_counts(fixations), score, jnp.nan)
+def if_fixated(score: Array, fixations: Array, default: float = jnp.nan) -> Array:
+    """`default` where there are no fixations, and NaN where they are not counts."""
+    values = fixations.astype(jnp.float32)
+    total = jnp.where(values == jnp.abs(jnp.rint(values)), values, jnp.nan).sum(PIXELS)
+    is_valid = jnp.isfinite(total) & jnp.isfinite(score)
+    return jnp.where(is_valid, jnp.where(total > 0, score, default), jnp.nan)
 
 
 @partial(jax.jit, static_argnums=3)
 def _nss(
-    prediction: ArrayLike, fixations: ArrayLike, weights: ArrayLike | None, ddof: int
-) -> Array:
-    prediction, fixations, weights = aligned(prediction, fixations, weights)
+    prediction: Map, fixations: Counts, weights: ArrayLike | None, ddof: int, default: float
+) -> Score:
+    prediction, fixations, weights = aligned(prediction, fixations, weights=weights)
     score = _mean_over(standardised(prediction, weights), fixations)
-    return score * jnp.sqrt(1 - ddof / (weights > 0).sum(PIXELS)) if ddof else score
+    if ddof:
+        score *= jnp.sqrt(1 - ddof / jnp.maximum((weights > 0).sum(PIXELS), ddof))
+    return if_fixated(score, fixations, default)
 
 
 @jax.jit
 def _information_gain(
-    prediction: ArrayLike,
-    fixations: ArrayLike,
-    baseline: ArrayLike | None,
-    weights: ArrayLike | None,
-) -> Array:
-    prediction, fixations, areas = aligned(prediction, fixations, weights)
-    base = (
-        areas
-        if baseline is None
-        else predicted_masses(aligned(baseline, fixations, None)[0], areas)
-    )
-    return _mean_over(
-        jnp.log2((predicted_masses(prediction, areas) + EPSILON) / (base + EPSILON)), fixations
-    )
+    prediction: Map, fixations: Counts, baseline: Map | None, weights: ArrayLike | None
+) -> Score:
+    given = () if baseline is None else (baseline,)
+    prediction, fixations, *base, areas = aligned(prediction, fixations, *given, weights=weights)
+    expected = predicted_masses(base[0], areas) if base else areas
+    bits = jnp.log2((predicted_masses(prediction, areas) + EPSILON) / (expected + EPSILON))
+    return if_fixated(_mean_over(bits, fixations), fixations)
 
 
 def _mean_over(values: Array, fixations: Array) -> Array:
-    total = (values * fixations).sum(PIXELS)
-    return if_fixated(total / jnp.maximum(fixations.sum(PIXELS), 1), fixations)
-
-
-def _are_counts(fixations: Array) -> Array:
-    values = fixations.astype(jnp.float32)
-    return (values == jnp.abs(jnp.rint(values))).all(PIXELS)
+    return (values * fixations).sum(PIXELS) / jnp.maximum(fixations.sum(PIXELS), 1)

@@ -12,10 +12,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jaxsal.image.scaling import PIXELS, safe_divide
-from jaxsal.metrics.distributions import Map, Score
+from jaxsal.image.checks import are_finite, checked_maps, checked_weights
+from jaxsal.image.scaling import safe_divide
+from jaxsal.metrics.distributions import ROUNDING, Map, Score
 from jaxsal.metrics.fixations import Counts, checked_counts, if_fixated
-from jaxsal.metrics.moments import aligned, lowest, unit_peak
+from jaxsal.metrics.moments import masked, pixel_weights, total_weight, unit_range
 
 _LEVELS = 10
 _MOST_PARTS = 64
@@ -51,10 +52,11 @@ def auc_borji(prediction: Map, fixations: Counts, *, weights: ArrayLike | None =
     return _score("auc_borji", prediction, fixations, weights)
 
 
-def shuffled_auc(prediction: Map, fixations: Counts, others: Counts) -> Score:
+def shuffled_auc(
+    prediction: Map, fixations: Counts, others: Counts, *, weights: ArrayLike | None = None
+) -> Score:
     """Negatives are `others`: the counts of other images' fixations, rescaled to this one."""
-    scores = _score("shuffled_auc", prediction, fixations, checked_counts(others))
-    return if_fixated(scores, jnp.asarray(others))
+    return _score("shuffled_auc", prediction, fixations, weights, checked_counts(others))
 
 
 def fixated_pixels(counts: Counts) -> Fixated:
@@ -78,9 +80,14 @@ def roc_areas(
 ) -> dict[str, Array]:
     """All four areas for one map, from one pass over it; jit drops what a caller leaves unused.
 
+    Pixels of area 0 are left out, with their fixations. NaN or infinity elsewhere gives NaN.
     `coarse_shuffle` gives the shuffled AUC Borji's thresholds, as the MATLAB benchmark does.
     """
-    levels = jnp.floor(_LEVELS * unit_peak(values - lowest(values, areas), areas))
+    others = masked(others, areas)
+    fixated = fixated._replace(counts=masked(fixated.counts, areas.ravel()[fixated.pixels]))
+    scaled = unit_range(values, areas)
+    # Masked pixels may lie out of range.
+    levels = jnp.floor(_LEVELS * (scaled + ROUNDING)).astype(int).clip(0, _LEVELS).ravel()
     found, hits, own_area = lax.sort(
         (
             jnp.where(fixated.counts > 0, values.ravel()[fixated.pixels], jnp.inf),
@@ -94,17 +101,16 @@ def roc_areas(
     positives = _histogram(own_slots, hits, size)
     unfixated = (pixels - _histogram(own_slots, own_area, size)).clip(0)
 
-    own_levels = levels.ravel()[fixated.pixels].astype(int)
+    own_levels = levels[fixated.pixels]
     coarse_positives = _histogram(own_levels, fixated.counts, _LEVELS + 1)
     coarse_pixels, coarse_shuffled = (
-        _histogram(levels.ravel().astype(int), mass.ravel(), _LEVELS + 1)
-        for mass in (areas, others)
+        _histogram(levels, mass.ravel(), _LEVELS + 1) for mass in (areas, others)
     )
     # With points at fixated values only, each takes in the negatives up to the next one above it.
     merged = unfixated[1::2] + unfixated[2::2]
     highest = lax.cummax(jnp.where(positives[1::2] > 0, jnp.arange(len(found)), -1))
     judd = jnp.zeros(len(found) + 1).at[highest + 1].add(merged).at[0].add(unfixated[0])
-    return {
+    scores = {
         "auc": _area(positives, pixels),
         "auc_judd": _area(jnp.append(0, positives[1::2]), judd),
         "auc_borji": _area(coarse_positives, coarse_pixels),
@@ -112,25 +118,39 @@ def roc_areas(
         if coarse_shuffle
         else _area(positives, shuffled),
     }
+    is_valid = are_finite(masked(values, areas))
+    return {name: jnp.where(is_valid, score, jnp.nan) for name, score in scores.items()}
 
 
-def _score(name: str, prediction: Map, fixations: Counts, negatives: ArrayLike | None) -> Score:
-    fixations = checked_counts(fixations)
-    return _batched(name, prediction, fixations, fixated_pixels(fixations), negatives)
+def _score(
+    name: str,
+    prediction: Map,
+    fixations: Counts,
+    weights: ArrayLike | None,
+    others: Counts | None = None,
+) -> Score:
+    counts = [checked_counts(fixations), *([] if others is None else [others])]
+    return _batched(name, prediction, counts, fixated_pixels(counts[0]), checked_weights(weights))
 
 
 @partial(jax.jit, static_argnums=0)
 def _batched(
-    name: str, prediction: Array, fixations: Array, fixated: Fixated, negatives: Array | None
+    name: str, prediction: Map, counts: list[Array], fixated: Fixated, weights: ArrayLike | None
 ) -> Score:
-    prediction, fixations, _ = aligned(prediction, fixations, None)
-    masses = jnp.ones(prediction.shape[-2:]) * (1 if negatives is None else negatives)
+    """`counts` holds the fixations, and then the shuffled AUC's negatives if there are any."""
+    prediction, *counts = checked_maps(prediction, *counts, weights=weights)
+    prediction = prediction.astype(jnp.result_type(prediction, jnp.float32))
+    areas = pixel_weights(weights, prediction.shape[-2:])
+    others = counts[1].astype(areas.dtype) if counts[1:] else areas
 
-    def one(values: Array, masses: Array, index: Array, count: Array) -> Array:
-        return roc_areas(values, Fixated(index, count), masses, masses)[name]
+    @partial(jnp.vectorize, signature="(h,w),(h,w),(h,w),(n),(n)->()")
+    def one(values: Array, areas: Array, others: Array, index: Array, count: Array) -> Array:
+        return roc_areas(values, Fixated(index, count), areas, others)[name]
 
-    scores = jnp.vectorize(one, signature="(h,w),(h,w),(n),(n)->()")(prediction, masses, *fixated)
-    return if_fixated(jnp.where(jnp.isnan(prediction).any(PIXELS), jnp.nan, scores), fixations)
+    scores = one(prediction, areas, others, *fixated)
+    for fixations in counts:
+        scores = if_fixated(scores, masked(fixations, areas))
+    return jnp.where(are_finite(total_weight(areas)), scores, jnp.nan)
 
 
 def _slots(values: Array, thresholds: Array) -> Array:
@@ -165,6 +185,6 @@ def _histogram(slots: Array, masses: Array, size: int) -> Array:
 
 
 def _area(positives: Array, negatives: Array) -> Array:
-    """From both classes' masses at rising scores."""
+    """The area under the ROC curve, from both classes' masses at rising scores."""
     beaten = (positives * (jnp.cumsum(negatives) - negatives / 2)).sum()
     return safe_divide(beaten, positives.sum() * negatives.sum())

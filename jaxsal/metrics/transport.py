@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxsal.errors import InputError
+from jaxsal.image.checks import checked_maps, is_known
 from jaxsal.image.filters import resize_matrix
 from jaxsal.metrics.distributions import Map, Score
 from jaxsal.sphere.area import row_areas
@@ -26,10 +27,11 @@ def emd(prediction: Map, truth: Map, *, on_sphere: bool = False) -> Score:
         import ot  # noqa: F401
     except ImportError:
         raise InputError("EMD needs POT: install jaxsal with its emd extra") from None
+    prediction, truth = checked_maps(prediction, truth)
     solve = np.vectorize(
         partial(_solve, on_sphere=on_sphere), [np.float32], signature="(h,w),(h,w)->()"
     )
-    if not any(isinstance(x, jax.core.Tracer) for x in (prediction, truth)):
+    if is_known(prediction, truth):
         return jnp.asarray(solve(prediction, truth))
     result = jax.ShapeDtypeStruct(
         jnp.broadcast_shapes(jnp.shape(prediction), jnp.shape(truth))[:-2], jnp.float32
@@ -41,6 +43,8 @@ def _solve(prediction: np.ndarray, truth: np.ndarray, on_sphere: bool) -> float:
     import ot
     from scipy.spatial.distance import cdist
 
+    if not (np.isfinite(prediction).all() and np.isfinite(truth).all()):
+        return np.nan
     shape = truth.shape[0], truth.shape[1]
     cells = _SPHERE_CELLS if on_sphere else tuple(-(-side // _CELL) for side in shape)
     rows, columns = (

@@ -5,6 +5,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 from scipy.sparse import csr_array
 
+from jaxsal.image.checks import checked_maps
 from jaxsal.image.filters import resize_matrix
 from jaxsal.image.scaling import PIXELS, safe_divide
 from jaxsal.sphere.coordinates import Shape
@@ -44,6 +45,6 @@ def cube_area_weights(size: int) -> Float[Array, "size size"]:
 
 def to_density(values: Float[ArrayLike, "*batch h w"]) -> Float[Array, "*batch h w"]:
     """Scale each equirectangular map so that it integrates to 1 over the sphere."""
-    values = jnp.asarray(values)
+    (values,) = checked_maps(values)
     mass = values * area_weights((values.shape[-2], values.shape[-1]))
     return safe_divide(values, mass.sum(PIXELS, keepdims=True))

@@ -1,5 +1,6 @@
 """The five turned cubes of Djemai et al. (2020), and the fixed ways to fuse their maps."""
 
+from functools import reduce
 from typing import Literal
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from jaxsal.errors import require
+from jaxsal.image.checks import checked_maps
 from jaxsal.image.scaling import safe_divide
 from jaxsal.sphere.area import to_density
 from jaxsal.sphere.coordinates import Shape
@@ -36,6 +38,7 @@ def remove_centre_prior(maps: Float[Array, "*batch 5 6 s s"]) -> Float[Array, "*
     The prior is the mean of the 30 maps under the symmetries of a square. Left in, it would put
     a blob on the centre of each face.
     """
+    maps = _checked_faces(maps)
     prior = maps.mean((-4, -3), keepdims=True)
     prior = (prior + prior[..., ::-1, :]) / 2
     prior = (prior + prior[..., ::-1]) / 2
@@ -55,6 +58,7 @@ def stack_cubes(
     cube onto the unturned one.
     """
     require(stacking in ("stacked", "aligned"), f"no such stacking: {stacking!r}")
+    maps = _checked_faces(maps)
     if stacking == "stacked":
         return jnp.moveaxis(maps, -4, -1)
     cubes = zip(jnp.unstack(maps[..., None], axis=-5), TURNS, strict=True)
@@ -69,16 +73,21 @@ def fuse_cubes(
     Weights fall as a cosine from a face's centre to its border.
     """
     require(fusion in FUSIONS, f"no such fusion: {fusion!r}")
-    if fusion != "weighted":
-        spheres = _to_spheres(maps, shape)
-        return spheres.max(-3) if fusion == "maximum" else spheres.mean(-3)
+    maps = _checked_faces(maps)
+    if fusion == "average":
+        return _to_spheres(maps, shape).mean(-3)
+    if fusion == "maximum":
+        # Pair by pair, because on a CPU XLA's `max` skips NaN at some sizes.
+        return reduce(jnp.maximum, jnp.unstack(_to_spheres(maps, shape), axis=-3))
     weights = jnp.broadcast_to(border_window(*maps.shape[-2:]), maps.shape[-4:])
     return _to_spheres(maps * weights, shape).sum(-3) / _to_spheres(weights, shape).sum(-3)
 
 
 def equator_bias(truths: Float[ArrayLike, "n h w"]) -> Float[Array, "h w"]:
     """The mean of ground-truth maps, each scaled to the same mass first."""
-    return to_density(truths).mean(0)
+    densities = to_density(truths)
+    require(densities.ndim >= 3, f"expected maps [n, height, width], not {list(densities.shape)}")
+    return densities.mean(0)
 
 
 @jax.jit
@@ -91,6 +100,15 @@ def close_seam(density: Float[Array, "*batch h w"]) -> Float[Array, "*batch h w"
     step = slopes[..., 1:2] - (slopes[..., :1] + slopes[..., 2:]) / 2
     fade = jnp.maximum(1 - 16 * jnp.arange(density.shape[-1]) / density.shape[-1], 0)
     return jnp.maximum(density + step / 2 * (fade[::-1] - fade), density / 2)
+
+
+def _checked_faces(maps: ArrayLike) -> Array:
+    (faces,) = checked_maps(maps)
+    require(
+        faces.shape[-4:-1] == (len(TURNS), 6, faces.shape[-1]),
+        f"expected maps of the turned cubes, [..., 5, 6, size, size], not {list(faces.shape)}",
+    )
+    return faces
 
 
 def _to_spheres(maps: Array, shape: Shape) -> Array:

@@ -5,6 +5,8 @@ from functools import partial
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Num
 
+from jaxsal.errors import require
+from jaxsal.image.checks import checked_maps
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.sampling import as_image, cast, shrink
 from jaxsal.sphere.views import erp_to_view, view_to_erp
@@ -32,6 +34,11 @@ def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Arra
     >>> blend_views(jnp.full((16, 8, 8), 2.0), (3, 6)).round(4).min().item()
     2.0
     """
+    (maps,) = checked_maps(maps)
+    require(
+        maps.shape[-3:-2] == (len(VIEWS),),
+        f"expected maps of the views, [..., {len(VIEWS)}, size, size], not {list(maps.shape)}",
+    )
     # The root flattens the window, so that views which overlap average out each other's errors.
     window = jnp.broadcast_to(jnp.cbrt(border_window(*maps.shape[-2:])), maps.shape)
     views = jnp.unstack(jnp.stack([maps * window, window], axis=-1), axis=-4)

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxsal.errors import require
 from jaxsal.hardware import on_cpu
+from jaxsal.image.checks import check_image
 from jaxsal.image.filters import Edge, apply_filters, shrink_matrix
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.lookups import Arranged, Lookup
@@ -65,11 +65,7 @@ def as_image(image: Any) -> Array:
     """An array of shape [..., height, width, channels], on the device."""
     if not isinstance(image, Array):
         image = _to_device(np.asarray(image))
-    require(
-        image.ndim >= 3 and image.size,
-        f"expected [..., height, width, channels], not {list(image.shape)}; "
-        "give a map a channel axis with map[..., None]",
-    )
+    check_image(image)
     return image
 
 

@@ -1,10 +1,17 @@
 """From tiles' shares of attention to an encoder's settings."""
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxsal.errors import require
-from jaxsal.image.scaling import PIXELS, to_unit_sum
+from jaxsal.image.checks import are_finite, checked_maps, is_known
+from jaxsal.image.scaling import PIXELS, normalised
+
+_LARGEST = float(np.finfo(np.float32).max)
+# Added to every share, so that an empty map gives equal ones.
+_TRACE = 1e-15
 
 
 def split_budget(
@@ -15,14 +22,17 @@ def split_budget(
     >>> split_budget(jnp.array([[3.0, 1.0]]), 1000, floor=100).tolist()
     [[700.0, 300.0]]
     """
-    shares = to_unit_sum(jnp.asarray(shares) + 1e-15)
+    shares = _checked_shares(shares)
     count = shares.shape[-2] * shares.shape[-1]
-    if isinstance(total, int | float) and isinstance(floor, int | float):
+    _check_settings(total=total, floor=floor)
+    if is_known(total, floor):
         require(
-            0 <= count * floor <= total,
-            f"{count} tiles at a floor of {floor:g} need more than {total:g}",
+            (count * np.asarray(floor, float) <= np.asarray(total, float)).all(),
+            f"{count} tiles at a floor of {np.max(floor):g} need more than {np.min(total):g}",
         )
-    return floor + (total - count * floor) * shares
+    # Python's integers may not fit in int32.
+    total, floor = total * 1.0, floor * 1.0
+    return floor + (total - count * floor) * _fractions(shares)
 
 
 def qp_offsets(
@@ -36,8 +46,43 @@ def qp_offsets(
     >>> qp_offsets(jnp.array([[1.0, 2.0, 4.0]])).tolist()
     [[3, 0, -3]]
     """
-    shares = jnp.asarray(shares)
+    array = _checked_shares(shares)
+    _check_settings(strength=strength, limit=limit)
+    require(
+        not is_known(shares) or np.isfinite(np.asarray(shares, float)).all(),
+        "shares hold NaN or infinity, so there are no offsets; check the map that they came from",
+    )
+    return _offsets(array, strength, limit)
+
+
+@jax.jit
+def _fractions(shares: Array) -> Array:
+    return normalised(jnp.where(shares < 0, 0 * shares, shares) + _TRACE)
+
+
+@jax.jit
+def _offsets(shares: Array, strength: float, limit: int) -> Array:
+    fractions = _fractions(shares)
+    ratios = fractions / fractions.max(PIXELS, keepdims=True)
     # Tiles that nobody looks at would drag the mean, and so every other offset, down without end.
-    ratios = (shares + 1e-15) / (shares + 1e-15).max(PIXELS, keepdims=True)
     steps = (-strength * jnp.log2(ratios)).clip(0, 2 * limit)
-    return jnp.rint(steps - steps.mean(PIXELS, keepdims=True)).clip(-limit, limit).astype(jnp.int32)
+    offsets = jnp.rint(steps - steps.mean(PIXELS, keepdims=True)).clip(-limit, limit)
+    return jnp.where(are_finite(shares)[..., None, None], offsets, 0).astype(jnp.int32)
+
+
+def _checked_shares(shares: ArrayLike) -> Array:
+    (array,) = checked_maps(shares, tiles=True)
+    if is_known(shares):
+        values = np.nan_to_num(np.asarray(shares, float), neginf=0)
+        # Rounding and ringing leave shares just below 0.
+        require(values.min() >= -1e-3 * values.max(), "shares must be 0 or more; see tile_shares")
+    return array
+
+
+def _check_settings(**settings: ArrayLike) -> None:
+    for name, value in settings.items():
+        require(
+            not is_known(value)
+            or np.all((np.asarray(value) >= 0) & (np.asarray(value) <= _LARGEST)),
+            f"{name} must be 0 or more, and finite in float32, not {value}",
+        )

@@ -1,22 +1,22 @@
 """Maps of a video, one after another."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Num
 
 from jaxsal.image import resize, to_float
+from jaxsal.image.checks import are_finite, checked_maps, checked_pixels
 
 _THUMBNAIL, _LEVELS = (18, 32), 5
 
 
-@jax.jit
-def is_cut(before: Num[ArrayLike, "h w 3"], after: Num[ArrayLike, "h w 3"]) -> Bool[Array, ""]:
+def is_cut(
+    before: Num[ArrayLike, "*batch h w 3"], after: Num[ArrayLike, "*batch h w 3"]
+) -> Bool[Array, "*batch"]:
     """Whether two RGB frames show different shots: other colours, or wholly another layout."""
-    first, second = (
-        resize(to_float(frame), _THUMBNAIL, method="area") for frame in (before, after)
-    )
-    recoloured = jnp.abs(_colours(first) - _colours(second)).sum() / 2
-    return (recoloured > 0.3) | (jnp.abs(first - second).mean() > 0.15)
+    return _is_cut(checked_pixels(before), checked_pixels(after))
 
 
 @jax.jit
@@ -28,9 +28,29 @@ def smooth(
     cut: ArrayLike = False,
 ) -> Float[Array, "*batch h w"]:
     """The next value of an exponential average over time, which starts again at a cut."""
-    kept = jnp.where(cut, 0, jnp.exp(-jnp.asarray(elapsed) / jnp.maximum(time_constant, 1e-9)))
+    smoothed, new = checked_maps(smoothed, new)
+    dtype = jnp.result_type(smoothed, new, jnp.float32)
+    smoothed, new = smoothed.astype(dtype), new.astype(dtype)
+    elapsed, time_constant, cut = (
+        # One value an example gets the maps' two axes.
+        x[..., None, None] if x.ndim <= max(smoothed.ndim, new.ndim) - 2 else x
+        for x in map(jnp.asarray, (elapsed, time_constant, cut))
+    )
+    kept = jnp.exp(-elapsed / jnp.maximum(time_constant, 1e-9))
     # In this form, an unchanged map stays bit for bit the same.
-    return kept * (jnp.asarray(smoothed) - new) + new
+    result = jnp.where(cut, new, kept * (smoothed - new) + new)
+    return jnp.where(are_finite(result)[..., None, None], result, jnp.nan)
+
+
+@jax.jit
+@partial(jnp.vectorize, signature="(h,w,c),(y,x,c)->()")
+def _is_cut(before: Array, after: Array) -> Array:
+    first, second = (
+        resize(to_float(frame), _THUMBNAIL, method="area") for frame in (before, after)
+    )
+    recoloured = jnp.abs(_colours(first) - _colours(second)).sum() / 2
+    change = jnp.abs(first - second).mean()
+    return ((recoloured > 0.3) | (change > 0.15)) & ~jnp.isnan(change)
 
 
 def _colours(image: Array) -> Array:

@@ -9,8 +9,9 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsal.errors import require
-from jaxsal.image import to_unit_sum
+from jaxsal.image.checks import are_finite, checked_maps
 from jaxsal.image.filters import apply_filters, resize_matrix
+from jaxsal.image.scaling import normalised
 from jaxsal.sphere.area import band_matrix
 from jaxsal.sphere.coordinates import Shape, erp_directions
 from jaxsal.sphere.priors import row_latitudes
@@ -29,11 +30,11 @@ def tile_shares(
     >>> [round(share, 6) for share in tile_shares(jnp.ones((9, 18)), (4, 8))[:2, 0].tolist()]
     [0.018306, 0.044194]
     """
-    require(min(grid) >= 1, f"a grid cannot be {grid}")
-    density = jnp.asarray(density)
+    _check_grid(grid)
+    (density,) = checked_maps(density)
     height, width = density.shape[-2:]
     rows = band_matrix(height, grid[0]) if on_sphere else resize_matrix(height, grid[0], "area")
-    return to_unit_sum(apply_filters(density, rows, resize_matrix(width, grid[1], "area")))
+    return normalised(apply_filters(density, rows, resize_matrix(width, grid[1], "area")))
 
 
 @partial(jax.jit, static_argnames=("grid", "fov"))
@@ -41,6 +42,7 @@ def tile_visibility(
     density: Float[ArrayLike, "*batch h w"], grid: Shape, *, fov: FieldOfView = (90, 90)
 ) -> Float[Array, "*batch rows columns"]:
     """The chance that some of each tile is in a viewport whose centre is drawn from `density`."""
+    _check_grid(grid)
     rows, columns = (
         jnp.asarray(resize_matrix(cells, count, "area").toarray() > 1e-6, jnp.float32)
         for cells, count in zip(CELLS, grid, strict=True)
@@ -54,6 +56,13 @@ def tile_visibility(
         touched = jnp.einsum("ryl,cl->yrc", (rows @ seen)[:, turns], columns) > 0
         return total + jnp.tensordot(chances, touched, 1, precision="highest"), None
 
-    shares = jnp.moveaxis(tile_shares(density, CELLS), -2, 0)
-    start = jnp.zeros((*shares.shape[1:-1], *grid))
-    return lax.scan(add_row, start, (row_latitudes(CELLS[0])[:, 0], shares))[0].clip(0, 1)
+    shares = tile_shares(density, CELLS)
+    start = jnp.zeros_like(shares, shape=(*shares.shape[:-2], *grid))
+    total, _ = lax.scan(
+        add_row, start, (row_latitudes(CELLS[0])[:, 0], jnp.moveaxis(shares, -2, 0))
+    )
+    return jnp.where(are_finite(total)[..., None, None], total.clip(0, 1), jnp.nan)
+
+
+def _check_grid(grid: Shape) -> None:
+    require(len(grid) == 2 and min(grid) >= 1, f"a grid cannot be {grid}; pass (rows, columns)")

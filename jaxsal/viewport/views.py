@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsal.errors import require
+from jaxsal.image.checks import are_finite, checked_maps
 from jaxsal.sphere import (
     direction_to_lonlat,
     erp_directions,
@@ -52,7 +53,9 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
 
     No view's centre lies in an earlier one, while there is room. Their edges may overlap.
     """
-    require(jnp.ndim(density) == 2 and count >= 1, "best_views takes one map and a positive count")
+    (density,) = checked_maps(density)
+    require(density.ndim == 2, "best_views takes one map; for a batch, use jax.vmap")
+    require(count >= 1, f"count must be positive, not {count}")
     directions = erp_directions(CELLS)
 
     def window(yaw: Angle, pitch: Angle) -> Array:
@@ -84,8 +87,9 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
 
     # A trace everywhere, so that there is always somewhere new to look.
     mass = tile_shares(density, CELLS) + 1e-4 * tile_shares(jnp.ones((1, 1)), CELLS)
-    _, (yaw, pitch) = lax.scan(pick, (mass, jnp.zeros(CELLS)), length=count)
+    _, (yaw, pitch) = lax.scan(pick, (mass, jnp.zeros_like(mass)), length=count)
     share = lax.map(lambda at: view_share(density, yaw=at[0], pitch=at[1], fov=fov), (yaw, pitch))
+    yaw, pitch, share = (jnp.where(are_finite(mass), x, jnp.nan) for x in (yaw, pitch, share))
     order = jnp.argsort(-share)
     return Views(yaw[order], pitch[order], share[order])
 
