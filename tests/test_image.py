@@ -1,6 +1,7 @@
 """Against OpenCV, Pillow, SciPy and XLA's own convolution."""
 
 from functools import partial
+from typing import get_args
 
 import cv2
 import jax
@@ -13,7 +14,7 @@ from scipy import ndimage
 from scipy.sparse import csr_array
 
 from jaxsal import InputError, image
-from jaxsal.image.filters import apply_filters
+from jaxsal.image.filters import Edge, apply_filters
 from tests.helpers import assert_trees_close, uniform
 
 
@@ -125,7 +126,7 @@ def test_direct_convolution_has_xlas_gradients(stride, padding):
 
 def test_a_diagonal_filter_keeps_its_weights():
     for size in (5, 200):
-        x, scale = uniform(size, size), np.arange(1.0, size + 1)
+        x, scale = jnp.asarray(uniform(size, size)), np.arange(1.0, size + 1)
         diagonal = csr_array(np.diag(scale))
         assert_allclose(apply_filters(x, diagonal, diagonal), x * np.outer(scale, scale), rtol=1e-6)
 
@@ -152,3 +153,21 @@ def test_scaling_does_not_hide_nan_in_an_empty_map(shape):
     values = np.zeros(shape, np.float32)
     values[1, 1] = np.nan
     assert np.isnan(image.to_unit_range(values)[1, 1]) and np.isnan(image.to_unit_sum(values)).all()
+
+
+@pytest.mark.parametrize("edge", get_args(Edge))
+@pytest.mark.parametrize("radius", [None, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_traced_sigma_equals_a_known_one(edge, radius):
+    blur = partial(image.blur, uniform(3, 11, 2), radius=radius, edge=edge)
+    blurred = jax.jit(jax.vmap(blur))(jnp.array([2.1, 0.0]))
+    assert_allclose(blurred[0], blur(2.1), atol=1e-5)
+    assert np.isnan(blurred[1]).all()
+
+
+def test_the_gradient_with_respect_to_sigma():
+    x = uniform(7, 36, 1)
+    exact = lambda sigma: ndimage.gaussian_filter(x[..., 0].astype(float), sigma, radius=6)[2, 3]
+    slope = jax.jit(jax.grad(lambda sigma: image.blur(x, sigma)[2, 3, 0]))(1.4)
+    assert slope == pytest.approx((exact(1.401) - exact(1.399)) / 2e-3, rel=1e-3)
+    with pytest.raises(InputError, match="positive"):
+        image.blur(x, 0)

@@ -116,6 +116,16 @@ def checked_weights(weights: ArrayLike | None) -> Any:
     return weights
 
 
+def checked_sigma(sigma: ArrayLike) -> Any:
+    """A blur's width as a positive float. A traced one that is not positive becomes NaN."""
+    require(jnp.ndim(sigma) == 0, "sigma must be one number; for one an image, use jax.vmap")
+    if not is_known(sigma):
+        return jnp.where(jnp.asarray(sigma) > 0, sigma, jnp.nan)
+    width = float(np.asarray(sigma))
+    require(0 < width < np.inf, f"sigma must be positive and finite, not {sigma}")
+    return width
+
+
 def are_finite(*maps: Array) -> Array:
     """For each example, whether its maps hold neither NaN nor infinity.
 

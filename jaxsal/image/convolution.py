@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsal.hardware import on_cpu
+from jaxsal.image.autodiff import varying_zero
 
 Padding = Literal["SAME", "VALID"]
 _Pads = tuple[tuple[int, int], ...]
@@ -65,6 +66,7 @@ def dilated_conv(
 
     corners = 2 * margin - dilation * np.array(list(np.ndindex(size, size)))
     start = jnp.zeros((count, height + 2 * margin, width + 2 * margin, features), images.dtype)
+    start += varying_zero(images, kernel)
     total, _ = lax.scan(add, start, (kernel.reshape(size * size, -1, features), corners))
     return total[:, margin : margin + height, margin : margin + width]
 

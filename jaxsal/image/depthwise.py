@@ -1,6 +1,6 @@
 """Depthwise convolution. XLA's own is many times slower on a CPU than shifted products."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsal.hardware import on_cpu
+from jaxsal.image.autodiff import Pair, bilinear_tangent
 
 
 def depthwise_conv(
@@ -20,8 +21,10 @@ def depthwise_conv(
     [[4.0, 6.0, 4.0], [4.0, 6.0, 4.0]]
     """
     kernel = kernel.astype(images.dtype)
-    if on_cpu():
-        return _shifted(images, kernel, stride)
+    return (_shifted if on_cpu() else _grouped)(images, kernel, stride)
+
+
+def _grouped(images: Array, kernel: Array, stride: int) -> Array:
     return lax.conv_general_dilated(
         images,
         kernel[:, :, None],
@@ -53,19 +56,22 @@ def _correlate(images: Array, kernel: Array, stride: int) -> Array:
     return reduce(lax.add, map(lax.mul, _windows(images, len(kernel), stride), weights))
 
 
-_shifted = jax.custom_vjp(_correlate, nondiff_argnums=(2,))
+_shifted = jax.custom_jvp(_correlate, nondiff_argnums=(2,))
 
 
-def _forward(images: Array, kernel: Array, stride: int) -> tuple[Array, tuple[Array, Array]]:
-    return _correlate(images, kernel, stride), (images, kernel)
+@_shifted.defjvp
+def _tangent(stride: int, primals: Pair, tangents: Pair) -> Pair:
+    result = _shifted(*primals, stride)
+    forward, backward, plain = (
+        partial(f, stride=stride) for f in (_correlate, _backward, _grouped)
+    )
+    return result, bilinear_tangent(
+        primals, tangents, result, forward=forward, backward=backward, plain=plain
+    )
 
 
-def _backward(stride: int, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+def _backward(images: Array, kernel: Array, grad: Array, stride: int) -> Pair:
     """The images' gradient is one more convolution, where autodiff would pad once a tap."""
-    images, kernel = saved
     sums = [(window * grad).sum((0, 1, 2)) for window in _windows(images, len(kernel), stride)]
     spread = jnp.zeros_like(images).at[:, ::stride, ::stride].set(grad) if stride > 1 else grad
     return _correlate(spread, kernel[::-1, ::-1], 1), jnp.stack(sums).reshape(kernel.shape)
-
-
-_shifted.defvjp(_forward, _backward)

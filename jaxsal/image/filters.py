@@ -6,6 +6,7 @@ Matrices compose, so a blur followed by a resize costs one pass.
 from collections.abc import Callable
 from typing import Literal, get_args
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -105,23 +106,48 @@ def gaussian_matrix(size: int, sigma: float, radius: int, edge: Edge) -> csr_arr
     )
 
 
-def apply_filters(x: Array, rows: csr_array, columns: csr_array, *, axis: int = -2) -> Array:
+def traced_gaussian_matrix(
+    size: int, sigma: Array, radius: Array | int, most: int, edge: Edge
+) -> Array:
+    """`gaussian_matrix` as a dense array, for a traced `sigma` and a `radius` of up to `most`."""
+    # Row i says which samples stand at position i − most, by the rule for the edge.
+    places = np.arange(-most, size + most)
+    extended = filter_matrix(
+        size, places, 0, np.ones_like, "zero" if edge == "drop" else edge
+    ).tocoo()
+
+    def taps(offset: Array) -> Array:
+        reached = jnp.abs(offset) <= jnp.minimum(radius, most)
+        return jnp.where(reached, jnp.exp(-0.5 * (offset / sigma) ** 2), 0)
+
+    weights = taps(places[extended.row, None] - jnp.arange(size)) * extended.data[:, None]
+    matrix = jax.ops.segment_sum(weights, extended.col, size).T
+    whole = taps(jnp.arange(-most, most + 1)).sum()
+    return matrix / (matrix.sum(1, keepdims=True) if edge == "drop" else whole)
+
+
+def apply_filters(
+    x: Array, rows: csr_array | Array, columns: csr_array | Array, *, axis: int = -2
+) -> Array:
     """Filter `axis` by `rows` and the axis after it by `columns`. The result is floating."""
     axis %= x.ndim
     return _apply(_apply(x, rows, axis), columns, axis + 1)
 
 
-def _apply(x: Array, matrix: csr_array, axis: int) -> Array:
+def _apply(x: Array, matrix: csr_array | Array, axis: int) -> Array:
     dtype = jnp.result_type(x.dtype, jnp.float32)
+    if isinstance(matrix, Array):
+        product = jnp.tensordot(
+            x.astype(dtype), matrix.astype(dtype), (axis, 1), precision="highest"
+        )
+        return jnp.moveaxis(product, -1, axis)
     counts = np.diff(matrix.indptr)
     taps = int(counts.max())
     is_diagonal = (counts == 1).all() and np.array_equal(matrix.indices, np.arange(x.shape[axis]))
     if is_diagonal and (matrix.data == 1).all():
         return x.astype(dtype)
     if x.shape[axis] <= min(_DENSE_ADVANTAGE * taps, 1024):
-        dense = jnp.asarray(matrix.toarray(), dtype)
-        product = jnp.tensordot(x.astype(dtype), dense, (axis, 1), precision="highest")
-        return jnp.moveaxis(product, -1, axis)
+        return _apply(x, jnp.asarray(matrix.toarray(), dtype), axis)
 
     tap = np.arange(taps)[:, None]
     entry = matrix.indptr[:-1] + np.minimum(tap, counts - 1)

@@ -58,7 +58,9 @@ def reconstruct(ceiling: UInt8[Array, "*batch h w"]) -> UInt8[Array, "*batch h w
         risen = turn(_sweep(turn(_sweep(level, rows, count)), columns, count))
         return risen, jnp.any(risen != level)
 
-    level, _ = lax.while_loop(lambda state: state[1], flood, (seed, jnp.array(True)))
+    level, _ = lax.while_loop(
+        lambda state: state[1], flood, (seed, jnp.ones_like(seed, bool, shape=()))
+    )
     return rearrange(level, "h (w n) -> n h w", n=count).reshape(ceiling.shape)
 
 

@@ -4,11 +4,22 @@ import math
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Num
 
 from jaxsal.errors import require
-from jaxsal.image.checks import check_image, checked_maps
-from jaxsal.image.filters import Edge, Method, apply_filters, gaussian_matrix, resize_matrix
+from jaxsal.image.checks import check_image, checked_maps, checked_sigma, is_known
+from jaxsal.image.filters import (
+    Edge,
+    Method,
+    apply_filters,
+    gaussian_matrix,
+    resize_matrix,
+    traced_gaussian_matrix,
+)
+
+# In sigmas.
+_REACH = 4
 
 
 @partial(jax.jit, static_argnames=("shape", "method", "antialias"))
@@ -21,7 +32,6 @@ def resize(
 ) -> Float[Array, "*batch new_h new_w c"]:
     """Resize to `shape` = (height, width), with pixel centres at half-integers.
 
-    >>> import jax.numpy as jnp
     >>> resize(jnp.arange(4.0).reshape(1, 4, 1), (1, 2), method="area").ravel().tolist()
     [0.5, 2.5]
     """
@@ -39,15 +49,30 @@ def resize_map(
     return resize(checked_maps(values)[0][..., None], shape, method=method)[..., 0]
 
 
-@partial(jax.jit, static_argnames=("sigma", "radius", "edge"))
 def blur(
     image: Num[Array, "*batch h w c"],
-    sigma: float,
+    sigma: float | Float[Array, ""],
     *,
     radius: int | None = None,
     edge: Edge = "mirror",
 ) -> Float[Array, "*batch h w c"]:
     """Gaussian blur of `sigma` pixels, cut off at `radius` (four sigmas unless given)."""
-    reach = math.ceil(4 * sigma) if radius is None else radius
+    check_image(image)
+    require(radius is None or radius >= 0, f"radius must be 0 or more, not {radius}")
+    return (_blur if is_known(sigma) else _traced_blur)(image, checked_sigma(sigma), radius, edge)
+
+
+@partial(jax.jit, static_argnums=(2, 3))
+def _traced_blur(image: Array, sigma: Array, radius: int | None, edge: Edge) -> Array:
+    sizes = image.shape[-3:-1]
+    most = _REACH * max(sizes) if radius is None else radius
+    reach = jnp.ceil(_REACH * sigma) if radius is None else radius
+    rows, columns = (traced_gaussian_matrix(size, sigma, reach, most, edge) for size in sizes)
+    return apply_filters(image, rows, columns, axis=-3)
+
+
+@partial(jax.jit, static_argnums=(1, 2, 3))
+def _blur(image: Array, sigma: float, radius: int | None, edge: Edge) -> Array:
+    reach = math.ceil(_REACH * sigma) if radius is None else radius
     rows, columns = (gaussian_matrix(size, sigma, reach, edge) for size in image.shape[-3:-1])
     return apply_filters(image, rows, columns, axis=-3)

@@ -11,7 +11,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsal.errors import require
-from jaxsal.image.convolution import Padding
+from jaxsal.image.autodiff import Pair, bilinear_tangent, varying_zero
+from jaxsal.image.convolution import Padding, direct_conv
 from jaxsal.image.spectra import (
     Spectrum,
     input_spectrum,
@@ -46,6 +47,7 @@ def tiled_conv(
     """
     size = kernel.shape[0]
     require(size % 2 and size == kernel.shape[1], "the kernel must be square, with an odd side")
+    require(padding in ("SAME", "VALID"), f"padding must be SAME or VALID, not {padding!r}")
     if bias is None:
         bias = jnp.zeros(kernel.shape[-1])
     margin = {"SAME": size // 2, "VALID": 0}[padding]
@@ -108,16 +110,16 @@ def _zero_after(value: Array) -> Array:
 
     XLA would otherwise allocate every layer's canvas and spectrum at the start, and reuse none.
     """
-    return jnp.minimum(jnp.abs(jnp.nan_to_num(value[0, 0, 0, 0])), 0)
+    return jnp.minimum(jnp.abs(jnp.nan_to_num(lax.stop_gradient(value[0, 0, 0, 0]))), 0)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(3, 4))
+@partial(jax.custom_jvp, nondiff_argnums=(3, 4))
 def _convolve(images: Array, kernel: Array, bias: Array, margin: int, relu: bool) -> Array:
     count, height, width, _ = images.shape
     overlap = len(kernel) - 1
     growth = 2 * margin - overlap
     strips = _Strips.covering((count, height + growth, width + growth))
-    zero, side = _zero_after(images), strips.tile + overlap
+    zero, side = _zero_after(images) + varying_zero(kernel, bias), strips.tile + overlap
     spectrum = kernel_spectrum(kernel + zero, side)
 
     def fill(strip: Array, canvas: Array) -> Array:
@@ -128,20 +130,25 @@ def _convolve(images: Array, kernel: Array, bias: Array, margin: int, relu: bool
     return strips.crop(lax.fori_loop(0, strips.total, fill, strips.canvas(len(bias), zero)))
 
 
-def _forward(
-    images: Array, kernel: Array, bias: Array, margin: int, relu: bool
-) -> tuple[Array, tuple[Array, Array, Array | None]]:
+@_convolve.defjvp
+def _tangent(
+    margin: int, relu: bool, primals: tuple[Array, ...], tangents: tuple[Array, ...]
+) -> Pair:
+    (images, kernel, bias), (d_images, d_kernel, d_bias) = primals, tangents
     result = _convolve(images, kernel, bias, margin, relu)
-    return result, (images, kernel, result if relu else None)
+    tangent = d_bias + bilinear_tangent(
+        (images, kernel),
+        (d_images, d_kernel),
+        result,
+        forward=lambda x, k: _convolve(x, k, jnp.zeros(bias.shape), margin, False),
+        backward=partial(_backward, margin=margin),
+        plain=partial(direct_conv, padding=[(margin, margin)] * 2),
+    )
+    return result, jnp.where(result > 0, tangent, 0) if relu else tangent
 
 
-def _backward(
-    margin: int, _relu: bool, saved: tuple[Array, Array, Array | None], cotangent: Array
-) -> tuple[Array, Array, Array]:
+def _backward(images: Array, kernel: Array, cotangent: Array, margin: int) -> Pair:
     """⟨conv(x, k), g⟩ = ⟨x, conv(g, flipped k)⟩, so one transform of g serves both gradients."""
-    images, kernel, activated = saved
-    if activated is not None:
-        cotangent = jnp.where(activated > 0, cotangent, 0)
     count, height, width, channels = images.shape
     overlap = len(kernel) - 1
     strips = _Strips.covering((count, height, width))
@@ -160,7 +167,4 @@ def _backward(
 
     start = strips.canvas(channels, zero), jax.tree.map(lambda p: jnp.full_like(p, zero), spectrum)
     canvas, total = lax.fori_loop(0, strips.total, fill, start)
-    return strips.crop(canvas), to_kernel(total)[0], cotangent.sum((0, 1, 2))
-
-
-_convolve.defvjp(_forward, _backward)
+    return strips.crop(canvas), to_kernel(total)[0]

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsal.errors import require
+from jaxsal.image.autodiff import varying_zero
 from jaxsal.image.convolution import dilated_conv, direct_conv
 
 # Evaluating polynomials at these points and at infinity turns a convolution into six products.
@@ -60,6 +61,7 @@ def winograd_conv(
         weights = _product(jnp.asarray(_KERNEL).reshape(6, 6, 9)[row], kernel.reshape(9, -1))
         return planes.at[row].set(_product(planes[row], weights.reshape(6, channels, channels)))
 
+    planes += varying_zero(planes, kernel)
     mixed = _product(_OUTPUT, lax.fori_loop(0, 6, mix, planes).reshape(36, -1))
     places = np.arange(mixed.size // channels, dtype=np.int32)
     places = places.reshape(4, 4, count, rows, dilation, columns, dilation)

@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
+from jaxsal.image.autodiff import varying_zero
 from jaxsal.image.checks import are_finite, checked_maps, checked_weights
 from jaxsal.image.scaling import safe_divide
 from jaxsal.metrics.distributions import ROUNDING, Map, Score
@@ -165,7 +166,8 @@ def _slots(values: Array, thresholds: Array) -> Array:
         higher = last + (size >> step)
         return jnp.where(at(higher) <= values, higher, last)
 
-    last = lax.fori_loop(1, size.bit_length(), halve, jnp.zeros(values.shape, jnp.int32))
+    start = jnp.zeros(values.shape, jnp.int32) + varying_zero(values, table).astype(jnp.int32)
+    last = lax.fori_loop(1, size.bit_length(), halve, start)
     nearest = at(last)
     return jnp.where(
         values < nearest, 0, 2 * jnp.minimum(last, len(thresholds) - 1) + 1 + (values > nearest)

@@ -25,6 +25,7 @@ from jaxsal.sphere.fusion import (
 )
 from jaxsal.sphere.layouts import cube_to_layout, layout_to_cube
 from jaxsal.sphere.mosaic import VIEWS, blend_views, split_views
+from jaxsal.sphere.padding import pad_erp
 from jaxsal.sphere.priors import latitude_prior, row_latitudes
 from jaxsal.sphere.views import erp_to_view, rotate_erp, view_to_erp
 
@@ -53,6 +54,7 @@ __all__ = [
     "lonlat_to_direction",
     "lonlat_to_erp",
     "pad_cube",
+    "pad_erp",
     "remove_centre_prior",
     "rotate_erp",
     "rotation",

@@ -9,29 +9,35 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num
 from scipy.sparse import csr_array
 
-from jaxsal.errors import require
+from jaxsal.image.autodiff import varying_zero
+from jaxsal.image.checks import checked_sigma, is_known
 from jaxsal.image.filters import apply_filters, shrink_matrix
 from jaxsal.sphere.area import area_weights, band_matrix
+from jaxsal.sphere.coordinates import Angle
 from jaxsal.sphere.sampling import as_image
 from jaxsal.sphere.views import rotate_erp
 
-# A finer image is blurred at this many pixels a sigma, so that time grows only with its size.
-_PIXELS_A_SIGMA = 8
+# A finer image is blurred at this many pixels per sigma, so that time grows only with its size.
+_PIXELS_PER_SIGMA = 8
 _REACH = 4.5
 
 
-def blur(erp: Num[ArrayLike, "*batch h w c"], sigma: float) -> Float[Array, "*batch h w c"]:
+def blur(erp: Num[ArrayLike, "*batch h w c"], sigma: Angle) -> Float[Array, "*batch h w c"]:
     """Blur an equirectangular image by `sigma` degrees, alike at every latitude.
 
     Constants and the integral over the sphere are kept.
     """
-    require(sigma > 0, f"sigma must be positive, not {sigma}")
+    sigma = checked_sigma(sigma)
     erp = as_image(erp).astype(jnp.float32)
+    if not is_known(sigma):
+        return _traced_blur(erp, sigma)
     height, width = erp.shape[-3:-1]
-    rows = math.ceil(_PIXELS_A_SIGMA * 180 / sigma)
+    rows = math.ceil(_PIXELS_PER_SIGMA * 180 / sigma)
     if rows >= height:
-        return _blur(erp, sigma)
-    return rotate_erp(_blur(_coarsen(erp, rows), sigma), shape=(height, width), antialias=False)
+        return _known_blur(erp, sigma)
+    return rotate_erp(
+        _known_blur(_coarsen(erp, rows), sigma), shape=(height, width), antialias=False
+    )
 
 
 @partial(jax.jit, static_argnums=1)
@@ -43,9 +49,8 @@ def _coarsen(erp: Array, rows: int) -> Array:
     return apply_filters(erp, by_area, shrink_matrix(width, min(width, 2 * rows), "wrap"), axis=-3)
 
 
-@partial(jax.jit, static_argnums=1)
-def _blur(erp: Array, sigma: float) -> Array:
-    """Between two rows the kernel depends only on the longitude difference: an FFT a row pair."""
+def _blur(erp: Array, sigma: Angle) -> Array:
+    """Between two rows the kernel depends only on the longitude difference: one FFT per pair."""
     height, width = erp.shape[-3:-1]
     row = jnp.arange(height)
     radius = jnp.sin((row + 0.5) * (jnp.pi / height))
@@ -62,10 +67,24 @@ def _blur(erp: Array, sigma: float) -> Array:
         kernel = jnp.fft.rfft(jnp.exp(-0.5 * (distance / sigma) ** 2) * weight).real[..., None]
         return sums[0] + kernel * spectra[..., other, :, :], sums[1] + kernel[:, :1]
 
-    reach = min(math.ceil(_REACH * sigma * height / 180), height - 1)
-    start = jnp.zeros_like(spectra), jnp.zeros((height, 1, 1))
-    total, norm = lax.fori_loop(-reach, reach + 1, add_row, start)
+    zero = varying_zero(jnp.asarray(sigma, jnp.float32))
+    start = jnp.zeros_like(spectra) + zero, jnp.zeros((height, 1, 1)) + zero
+    if is_known(sigma):
+        reach = min(math.ceil(_REACH * sigma * height / 180), height - 1)
+        total, norm = lax.fori_loop(-reach, reach + 1, add_row, start)
+    else:
+        # Reverse mode needs a fixed number of steps, so those out of reach are skipped instead.
+        # Without the checkpoint it would store every step's kernel.
+        @jax.checkpoint
+        def add_near_row(offset: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+            is_far = jnp.abs(offset) > jnp.ceil(_REACH * sigma * height / 180)
+            return lax.cond(is_far, lambda _, sums: sums, add_row, offset, sums)
+
+        total, norm = lax.fori_loop(1 - height, height, add_near_row, start)
     blurred = jnp.fft.irfft(total / norm, width, axis=-2)
     # Rounding in the FFT must not make a density negative.
     floor = lax.stop_gradient(erp.min((-3, -2), keepdims=True))
     return blurred + lax.stop_gradient(jnp.maximum(floor - blurred, 0))
+
+
+_known_blur, _traced_blur = jax.jit(_blur, static_argnums=1), jax.jit(_blur)

@@ -3,13 +3,20 @@
 Directions are vectors with x to the right, y up and z to the front. Angles are in degrees.
 """
 
-from typing import TypeVar
+import math
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxsal.errors import require
+from jaxsal.image.checks import is_known
+
 Angle = float | Float[Array, ""]
+Matrix = Float[ArrayLike, "3 3"]
+# A camera's yaw, pitch and roll, or the nine entries of its matrix. Known ones can be a cache key.
+Orientation = tuple[Angle, ...]
 Shape = tuple[int, int]
 Position = TypeVar("Position", Array, np.ndarray, float)
 
@@ -38,6 +45,36 @@ def rotation(yaw: Angle = 0, pitch: Angle = 0, roll: Angle = 0) -> Float[Array, 
     right, up = jnp.array([cy, 0, -sy]), jnp.array([-sy * sp, cp, -cy * sp])
     forward = jnp.array([sy * cp, sp, cy * cp])
     return jnp.stack([cr * right - sr * up, sr * right + cr * up, forward], axis=-1)
+
+
+def as_orientation(yaw: Angle, pitch: Angle, roll: Angle, matrix: Matrix | None) -> Orientation:
+    """The angles or the matrix, whichever the caller gave. Known values are checked."""
+    angles = yaw, pitch, roll
+    if matrix is None:
+        require(
+            all(math.isfinite(angle) for angle in angles if is_known(angle)),
+            "yaw, pitch and roll must be finite",
+        )
+        return angles
+    require(is_known(angles) and not any(angles), "pass rotation, or yaw, pitch and roll; not both")
+    entries: Any = np.asarray(matrix, float) if is_known(matrix) else jnp.asarray(matrix)
+    require(
+        entries.shape == (3, 3),
+        f"rotation must be one 3×3 matrix, not {list(entries.shape)}; for a batch, use jax.vmap",
+    )
+    require(
+        not is_known(matrix)
+        or (np.abs(entries @ entries.T - np.eye(3)).max() < 5e-3 and np.linalg.det(entries) > 0),
+        "rotation must be orthonormal with determinant 1, as sphere.rotation makes it",
+    )
+    return tuple(entries.ravel())
+
+
+def to_matrix(orientation: Orientation) -> Float[Array, "3 3"]:
+    """The matrix that takes the camera's directions to the world's."""
+    if len(orientation) == 3:
+        return rotation(*orientation)
+    return jnp.array(orientation, jnp.float32).reshape(3, 3)
 
 
 def rotate(directions: Float[Array, "*batch 3"], matrix: Array) -> Float[Array, "*batch 3"]:
@@ -81,6 +118,7 @@ def lonlat_to_cube(
     yaw: Angle = 0,
     pitch: Angle = 0,
     roll: Angle = 0,
+    rotation: Matrix | None = None,
 ) -> tuple[Int[Array, "*batch"], Array, Array]:
     """(face, x, y) of points on a turned cube; a face's top-left corner is (0, 0).
 
@@ -89,7 +127,8 @@ def lonlat_to_cube(
     ('R', 32, 32)
     """
     directions = lonlat_to_direction(longitude, latitude)
-    return direction_to_cube(rotate(directions, rotation(yaw, pitch, roll).T), size)
+    matrix = to_matrix(as_orientation(yaw, pitch, roll, rotation))
+    return direction_to_cube(rotate(directions, matrix.T), size)
 
 
 def cube_to_lonlat(
@@ -101,10 +140,12 @@ def cube_to_lonlat(
     yaw: Angle = 0,
     pitch: Angle = 0,
     roll: Angle = 0,
+    rotation: Matrix | None = None,
 ) -> tuple[Array, Array]:
     """The inverse of `lonlat_to_cube`."""
     directions = cube_to_direction(face, x, y, size)
-    return direction_to_lonlat(rotate(directions, rotation(yaw, pitch, roll)))
+    matrix = to_matrix(as_orientation(yaw, pitch, roll, rotation))
+    return direction_to_lonlat(rotate(directions, matrix))
 
 
 def cube_to_direction(face: ArrayLike, x: ArrayLike, y: ArrayLike, size: int) -> Array:

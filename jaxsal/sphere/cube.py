@@ -11,15 +11,27 @@ from jaxtyping import Array, ArrayLike, Num
 from jaxsal.errors import require
 from jaxsal.sphere.coordinates import (
     Angle,
+    Matrix,
+    Orientation,
     Shape,
+    as_orientation,
     cube_directions,
     cube_to_direction,
     direction_to_cube,
     erp_directions,
     rotate,
-    rotation,
+    to_matrix,
 )
-from jaxsal.sphere.lookups import Arranged, Lookup, erp_lookup, kept, plane_lookup
+from jaxsal.sphere.lookups import (
+    AnyLookup,
+    Lookup,
+    Nearest,
+    Sampling,
+    erp_lookup,
+    is_nearest,
+    kept,
+    plane_lookup,
+)
 from jaxsal.sphere.sampling import as_image, cast, gather, shrink
 
 Faces = tuple[int, int, int]
@@ -32,6 +44,8 @@ def erp_to_cube(
     yaw: Angle = 0,
     pitch: Angle = 0,
     roll: Angle = 0,
+    rotation: Matrix | None = None,
+    method: Sampling = "linear",
     antialias: bool = True,
 ) -> Num[Array, "*batch 6 size size c"]:
     """Project an equirectangular image onto a cube whose front face looks along the angles.
@@ -40,8 +54,10 @@ def erp_to_cube(
     (6, 8, 8, 3)
     """
     erp = as_image(erp)
-    source = shrink(erp, (2 * size, 4 * size), columns="wrap") if antialias else erp
-    lookup = _faces_in_erp((yaw, pitch, roll), source.shape[-3:-1], size)
+    is_averaged = antialias and not is_nearest(method)
+    source = shrink(erp, (2 * size, 4 * size), columns="wrap") if is_averaged else erp
+    camera = as_orientation(yaw, pitch, roll, rotation)
+    lookup = _faces_in_erp(camera, source.shape[-3:-1], size, method=method)
     return gather(source, lookup, axes=2, dtype=erp.dtype)
 
 
@@ -52,13 +68,16 @@ def cube_to_erp(
     yaw: Angle = 0,
     pitch: Angle = 0,
     roll: Angle = 0,
+    rotation: Matrix | None = None,
+    method: Sampling = "linear",
     antialias: bool = True,
 ) -> Num[Array, "*batch h w c"]:
     """The inverse of `erp_to_cube` with the same angles. It interpolates across the edges."""
     cube = as_cube(cube)
     size = math.ceil(max(shape[0] / 2, shape[1] / 4))
-    source = shrink(cube, (size, size)) if antialias else cube
-    lookup = _erp_in_faces((yaw, pitch, roll), _padded(source), tuple(shape))
+    source = shrink(cube, (size, size)) if antialias and not is_nearest(method) else cube
+    camera = as_orientation(yaw, pitch, roll, rotation)
+    lookup = _erp_in_faces(camera, *_padded(source, method), tuple(shape), method=method)
     return _gather_faces(source, lookup, cube.dtype)
 
 
@@ -68,21 +87,33 @@ def unturn_cube(
     yaw: Angle = 0,
     pitch: Angle = 0,
     roll: Angle = 0,
+    rotation: Matrix | None = None,
+    method: Sampling = "linear",
 ) -> Num[Array, "*batch 6 size size c"]:
     """Resample a cube that was made with these angles onto the unturned cube."""
     cube = as_cube(cube)
-    return _gather_faces(cube, _faces_in_faces((yaw, pitch, roll), _padded(cube)), cube.dtype)
+    camera = as_orientation(yaw, pitch, roll, rotation)
+    lookup = _faces_in_faces(camera, *_padded(cube, method), method=method)
+    return _gather_faces(cube, lookup, cube.dtype)
 
 
-@partial(jax.jit, static_argnames="width")
 def pad_cube(
-    cube: Num[ArrayLike, "*batch 6 size size c"], width: int
+    cube: Num[ArrayLike, "*batch 6 size size c"], width: int, *, method: Sampling = "linear"
 ) -> Num[Array, "*batch 6 size+2*width size+2*width c"]:
     """Extend each face's plane by `width` pixels with what the neighbouring faces show there."""
-    cube = as_cube(cube)
+    require(width >= 0, f"width must be 0 or more, not {width}")
+    return _pad(as_cube(cube), width, method) if width else as_cube(cube)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _pad(cube: Array, width: int, method: Sampling) -> Array:
     size = cube.shape[-2]
-    samples = gather(cube, _border_in_faces((), (6, size, size), width), axes=3, dtype=jnp.float32)
-    border = cast((samples[..., 0, :] + samples[..., 1, :]) / 2, cube.dtype)
+    lookup = _border_in_faces((), (6, size, size), width, method=method)
+    if is_nearest(method):
+        border = gather(cube, lookup, axes=3, dtype=cube.dtype)[..., 0, :]
+    else:
+        samples = gather(cube, lookup, axes=3, dtype=jnp.float32)
+        border = cast((samples[..., 0, :] + samples[..., 1, :]) / 2, cube.dtype)
     side = size + 2 * width
     top, bottom, left, right = jnp.split(border, np.cumsum([side, side, size]) * width, axis=-2)
     batch, channels = cube.shape[:-3], cube.shape[-1]
@@ -105,36 +136,40 @@ def as_cube(cube: ArrayLike) -> Array:
 
 
 @partial(jax.jit, static_argnums=2)
-def _gather_faces(cube: Array, lookup: Lookup | Arranged, dtype: np.dtype) -> Array:
-    return gather(pad_cube(cube, 1), lookup, axes=3, dtype=dtype)
+def _gather_faces(cube: Array, lookup: AnyLookup, dtype: np.dtype) -> Array:
+    source = cube if isinstance(lookup, Nearest) else pad_cube(cube, 1)
+    return gather(source, lookup, axes=3, dtype=dtype)
 
 
-def _padded(cube: Array) -> Faces:
-    return 6, cube.shape[-2] + 2, cube.shape[-2] + 2
+def _padded(cube: Array, method: Sampling) -> tuple[Faces, int]:
+    """The shape that `_gather_faces` reads, and the margin that interpolation needs in it."""
+    margin = 0 if is_nearest(method) else 1
+    side = cube.shape[-2] + 2 * margin
+    return (6, side, side), margin
 
 
-def _padded_lookup(directions: Array, angles: tuple[Angle, ...], padded: Faces) -> Lookup:
-    face, x, y = direction_to_cube(rotate(directions, rotation(*angles).T), padded[-1] - 2)
-    return plane_lookup(x + 1, y + 1, padded[1:], face)
-
-
-@kept
-def _faces_in_erp(angles: tuple[Angle, ...], shape: Shape, size: int) -> Lookup:
-    return erp_lookup(rotate(cube_directions(size), rotation(*angles)), shape)
-
-
-@kept
-def _erp_in_faces(angles: tuple[Angle, ...], padded: Faces, shape: Shape) -> Lookup:
-    return _padded_lookup(erp_directions(shape), angles, padded)
+def _padded_lookup(directions: Array, camera: Orientation, padded: Faces, margin: int) -> Lookup:
+    face, x, y = direction_to_cube(rotate(directions, to_matrix(camera).T), padded[-1] - 2 * margin)
+    return plane_lookup(x + margin, y + margin, padded[1:], face)
 
 
 @kept
-def _faces_in_faces(angles: tuple[Angle, ...], padded: Faces) -> Lookup:
-    return _padded_lookup(cube_directions(padded[-1] - 2), angles, padded)
+def _faces_in_erp(camera: Orientation, shape: Shape, size: int) -> Lookup:
+    return erp_lookup(rotate(cube_directions(size), to_matrix(camera)), shape)
 
 
 @kept
-def _border_in_faces(_angles: tuple[()], faces: Faces, width: int) -> Lookup:
+def _erp_in_faces(camera: Orientation, padded: Faces, margin: int, shape: Shape) -> Lookup:
+    return _padded_lookup(erp_directions(shape), camera, padded, margin)
+
+
+@kept
+def _faces_in_faces(camera: Orientation, padded: Faces, margin: int) -> Lookup:
+    return _padded_lookup(cube_directions(padded[-1] - 2 * margin), camera, padded, margin)
+
+
+@kept
+def _border_in_faces(_camera: tuple[()], faces: Faces, width: int) -> Lookup:
     """[face, border pixel, 2]: the top, bottom, left and right strips, each sampled twice."""
     size = faces[-1]
     grid = np.mgrid[-width : size + width, -width : size + width] + 0.5

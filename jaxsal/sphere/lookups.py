@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
-from typing import Any, NamedTuple
+from functools import partial, wraps
+from typing import Any, Literal, NamedTuple
 
 import cachetools
 import jax
@@ -12,8 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxsal.errors import require
 from jaxsal.hardware import on_cpu
-from jaxsal.sphere.coordinates import Angle, Shape, direction_to_lonlat, lonlat_to_erp
+from jaxsal.image.checks import is_known
+from jaxsal.sphere.coordinates import Shape, direction_to_lonlat, lonlat_to_erp
+
+Sampling = Literal["linear", "nearest"]
 
 _KEPT_BYTES = 2**29
 # Smaller lookups are not worth arranging, and smaller sources stay in cache in any order.
@@ -27,6 +31,13 @@ class Lookup(NamedTuple):
     across: Array
     down: Array
     inside: Array | None = None
+
+
+class Nearest(NamedTuple):
+    """For each output pixel, the flat index of one source pixel."""
+
+    pixel: Array
+    inside: Array | None
 
 
 class Arranged(NamedTuple):
@@ -44,34 +55,49 @@ class Arranged(NamedTuple):
     inside: Array | None
 
 
+AnyLookup = Lookup | Nearest | Arranged
+
 _kept: cachetools.LRUCache = cachetools.LRUCache(
     _KEPT_BYTES, getsizeof=lambda lookup: sum(part.nbytes for part in jax.tree.leaves(lookup))
 )
 
 
-def kept(build: Callable[..., Lookup]) -> Callable[..., Lookup | Arranged]:
-    """Compile `build(angles, source_shape, *static)` and keep what it returns for known angles."""
-    compiled = jax.jit(lambda angles, static: build(angles, *static), static_argnums=1)
+def kept(build: Callable[..., Lookup]) -> Callable[..., AnyLookup]:
+    """Compile `build(camera, source_shape, *static)`, and cache its result for a known camera.
 
-    def concrete(angles: tuple[float, ...], static: tuple[Any, ...]) -> Lookup | Arranged:
-        lookup = compiled(angles, static)
-        if on_cpu() and lookup.across.size >= _ARRANGED_PIXELS:
+    `camera` is a nested tuple of numbers. The function returned also takes `method`.
+    """
+
+    @partial(jax.jit, static_argnums=(1, 2))
+    def compiled(camera: Any, static: tuple[Any, ...], nearest: bool) -> Lookup | Nearest:
+        lookup = build(camera, *static)
+        return _nearest(lookup) if nearest else lookup
+
+    def concrete(camera: Any, static: tuple[Any, ...], nearest: bool) -> AnyLookup:
+        lookup = compiled(camera, static, nearest)
+        if on_cpu() and not nearest and lookup.across.size >= _ARRANGED_PIXELS:
             return jax.device_put(_arrange(jax.device_get(lookup), static[0]))
         return lookup
 
     @cachetools.cached(_kept, key=lambda *key: (build, *key), lock=threading.Lock())
-    def remembered(*key: Any) -> Lookup | Arranged:
+    def remembered(*key: Any) -> AnyLookup:
         # A new thread is outside the caller's jit or pmap, so no tracer or mesh gets kept.
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(concrete, *key).result()
 
     @wraps(build)
-    def lookup(angles: tuple[Angle, ...], *static: Any) -> Lookup | Arranged:
-        if any(isinstance(angle, jax.core.Tracer) for angle in angles):
-            return compiled(angles, static)
-        return remembered(tuple(map(float, angles)), static)
+    def lookup(camera: Any, *static: Any, method: Sampling) -> AnyLookup:
+        if not is_known(camera):
+            return compiled(camera, static, is_nearest(method))
+        return remembered(jax.tree.map(float, camera), static, is_nearest(method))
 
     return lookup
+
+
+def is_nearest(method: Sampling) -> bool:
+    """Whether `method` is "nearest". An unknown one is refused."""
+    require(method in ("linear", "nearest"), f"method must be linear or nearest, not {method!r}")
+    return method == "nearest"
 
 
 def erp_lookup(directions: Array, shape: Shape) -> Lookup:
@@ -95,6 +121,11 @@ def plane_lookup(x: Array, y: Array, shape: Shape, plane: Array | int = 0) -> Lo
     first = (plane * height + row) * width + column
     right, below = column < width - 1, (row < height - 1) * width
     return Lookup((first, first + right, first + below, first + below + right), across, down)
+
+
+def _nearest(lookup: Lookup) -> Nearest:
+    corner = 2 * (lookup.down >= 0.5) + (lookup.across >= 0.5)
+    return Nearest(jnp.choose(corner, lookup.corners, mode="clip"), lookup.inside)
 
 
 def _split(position: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Bilinear gathers, and the shrinking that antialiases them."""
+"""Bilinear and nearest-neighbour gathers, and the shrinking that antialiases them."""
 
 from functools import partial
 from typing import Any
@@ -9,24 +9,27 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
+from jaxsal.errors import require
 from jaxsal.hardware import on_cpu
 from jaxsal.image.checks import check_image
 from jaxsal.image.filters import Edge, apply_filters, shrink_matrix
 from jaxsal.sphere.coordinates import Shape
-from jaxsal.sphere.lookups import Arranged, Lookup
+from jaxsal.sphere.lookups import AnyLookup, Lookup, Nearest
 
 _ALIGNMENT = 64
 _HUGE_BYTES = 2**25
 
 
 @partial(jax.jit, static_argnames=("axes", "dtype"))
-def gather(source: Array, lookup: Lookup | Arranged, *, axes: int, dtype: DTypeLike) -> Array:
-    """Interpolate `source`, whose `axes` axes before the channels are the pixels."""
+def gather(source: Array, lookup: AnyLookup, *, axes: int, dtype: DTypeLike) -> Array:
+    """Sample `source`, whose `axes` axes before the channels are the pixels."""
     # Without the barrier XLA folds constant lookups, slowly, at compile time.
     lookup = lax.optimization_barrier(lookup)
     *batch, channels = source.shape[: -axes - 1] + source.shape[-1:]
     pixels = source.reshape(*batch, -1, channels)
-    if isinstance(lookup, Lookup):
+    if isinstance(lookup, Nearest):
+        result = _take(pixels, lookup.pixel)
+    elif isinstance(lookup, Lookup):
         result = _interpolate([_take(pixels, index) for index in lookup.corners], lookup, dtype)
     else:
         (first,), width = lookup.blocks.corners, source.shape[-2]
@@ -70,6 +73,12 @@ def as_image(image: Any) -> Array:
 
 
 def _to_device(array: np.ndarray) -> Array:
+    narrowed = jax.dtypes.canonicalize_dtype(array.dtype)
+    if array.dtype.kind in "iu" and narrowed != array.dtype:
+        require(
+            (array.astype(narrowed) == array).all(),
+            f"these {array.dtype} values do not fit in {narrowed}; use jax.enable_x64()",
+        )
     if array.nbytes >= _HUGE_BYTES and on_cpu():
         # JAX adopts an aligned array as it is, and NumPy's huge pages fill faster than JAX's own.
         raw = np.empty(array.nbytes + _ALIGNMENT, np.uint8)

@@ -18,7 +18,7 @@ from jaxsal.sphere import (
     rotation,
     row_latitudes,
 )
-from jaxsal.sphere.coordinates import Angle, rotate
+from jaxsal.sphere.coordinates import Angle, Matrix, Orientation, as_orientation, rotate, to_matrix
 from jaxsal.sphere.views import FieldOfView, project
 from jaxsal.viewport.tiles import CELLS, tile_shares
 
@@ -34,17 +34,28 @@ class Views(NamedTuple):
     share: Float[Array, " count"]
 
 
-@partial(jax.jit, static_argnames="fov")
 def view_share(
-    density: Float[ArrayLike, "*batch h w"], *, yaw: Angle, pitch: Angle, fov: FieldOfView = 90
+    density: Float[ArrayLike, "*batch h w"],
+    *,
+    yaw: Angle = 0,
+    pitch: Angle = 0,
+    rotation: Matrix | None = None,
+    fov: FieldOfView = 90,
 ) -> Float[Array, "*batch"]:
     """The share of a sphere map that lies in one viewport.
 
     >>> round(float(view_share(jnp.ones((4, 8)), yaw=30, pitch=20)), 3)
     0.167
     """
-    _, _, seen = project(erp_directions(_FINE), fov, yaw=yaw, pitch=pitch)
-    return (tile_shares(density, _FINE) * seen).sum((-2, -1))
+    return _view_share(density, as_orientation(yaw, pitch, 0, rotation), fov)
+
+
+@partial(jax.jit, static_argnums=2)
+def _view_share(density: ArrayLike, camera: Orientation, fov: FieldOfView) -> Array:
+    matrix = to_matrix(camera)
+    _, _, seen = project(erp_directions(_FINE), fov, rotation=matrix)
+    share = (tile_shares(density, _FINE) * seen).sum((-2, -1))
+    return jnp.where(are_finite(matrix), share, jnp.nan)
 
 
 @partial(jax.jit, static_argnames=("count", "fov"))
