@@ -1,6 +1,6 @@
 """8-bit Adam as an optax transformation, after Dettmers et al. (2022).
 
-Each moment is kept in blocks of 256 one-byte codes with a float32 scale: 2.03 bytes a parameter
+Each moment is kept in blocks of 256 one-byte codes with a float32 scale: 2.03 bytes per parameter
 in place of 8. Tensors of fewer than 4,096 values, such as biases, keep float32 moments.
 """
 
@@ -34,7 +34,16 @@ class ScaleByAdam8bitState(NamedTuple):
 def scale_by_adam8bit(
     b1: float = 0.9, b2: float = 0.999, eps: float = 1e-8
 ) -> optax.GradientTransformation:
-    """`optax.scale_by_adam`, with its moments rounded to 8 bits between steps."""
+    """`optax.scale_by_adam`, with its moments rounded to 8 bits between steps.
+
+    Args:
+        b1: the decay of the gradients' mean, in [0, 1).
+        b2: the decay of their mean square, in [0, 1).
+        eps: added to the root mean square before dividing by it.
+
+    Returns:
+        A transformation whose updates have the gradients' shapes and types.
+    """
     adam = optax.scale_by_adam(b1, b2, eps)
 
     def pack(state: Any) -> ScaleByAdam8bitState:
@@ -66,6 +75,15 @@ def adam8bit(
 ) -> optax.GradientTransformation:
     """A drop-in `optax.adam` with a quarter of the memory.
 
+    Args:
+        learning_rate: a number, or a schedule from the step to one.
+        b1: the decay of the gradients' mean, in [0, 1).
+        b2: the decay of their mean square, in [0, 1).
+        eps: added to the root mean square before dividing by it.
+
+    Returns:
+        A transformation whose updates are for `optax.apply_updates`.
+
     >>> optimizer, params = adam8bit(0.1), jnp.ones(3)
     >>> updates, _ = optimizer.update(2 * params, optimizer.init(params))
     >>> round(float(updates[0]), 3)
@@ -82,7 +100,7 @@ def _quantise(values: Array, dtype: DTypeLike, step: Array) -> Quantised | Array
     scales = jnp.abs(blocks).max(axis=1, keepdims=True)
     top = jnp.iinfo(dtype).max
     level = top * jnp.sqrt(jnp.sqrt(jnp.abs(blocks) / jnp.where(scales > 0, scales, 1)))
-    # The second moment moves by less than one code a step, so rounding to the nearest would
+    # The second moment moves by less than one code per step, so rounding to the nearest would
     # freeze it. This low-discrepancy dither rounds without bias and needs no random key.
     phase = jnp.arange(_BLOCK, dtype=jnp.uint32) * jnp.uint32(0xC13FA9A9)
     phase += step.astype(jnp.uint32) * jnp.uint32(0x9E3779B9)

@@ -149,6 +149,10 @@ def test_a_masked_baseline_and_masked_fixations_are_left_out():
     assert np.isnan(losses.nss_loss(p * np.nan, hidden, weights=mask)).all()
 
 
+def test_judds_auc_has_no_score_without_an_unfixated_pixel():
+    assert np.isnan(metrics.auc_judd(uniform(2, 3), np.ones((2, 3))))
+
+
 def test_a_cap_of_a_uniform_sphere_has_its_exact_area():
     cap = np.float32(np.arange(90)[:, None] < 30) * np.ones(180)  # Above 30°: a quarter.
     areas = sphere.area_weights((90, 180))

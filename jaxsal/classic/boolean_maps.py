@@ -21,9 +21,17 @@ _STEP = 8
 def bms(
     image: Num[ArrayLike, "*batch h w 3"], *, jointly: bool = False
 ) -> Float[Array, "*batch h w"]:
-    """Saliency in [0, 1] for RGB images. Like the original, it is not stretched after its blur.
+    """Boolean Map Saliency (Zhang and Sclaroff 2016). It thresholds, so its gradient is 0.
 
-    `jointly` treats the batch as views of one scene, and scales it as a whole.
+    Args:
+        image: RGB, [..., height, width, 3]: uint8, uint16, or floats in [0, 1]. Other values are
+            refused, or give a NaN map if they are traced.
+        jointly: whether the batch shows views of one scene. It is then scaled as a whole, so that
+            an empty view stays dark.
+
+    Returns:
+        Float32 maps in [0, 1], [..., height, width]. As in the original, the maximum may be below
+        1.
     """
     return _bms(checked_pixels(image), jointly)
 

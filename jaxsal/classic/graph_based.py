@@ -38,10 +38,16 @@ _RGB_TO_DKL = (
 def gbvs(
     image: Num[ArrayLike, "*batch h w 3"], *, jointly: bool = False
 ) -> Float[Array, "*batch h w"]:
-    """Saliency in [0, 1] for RGB images of at least 128 pixels a side.
+    """Graph-Based Visual Saliency (Harel et al. 2006), for sides of 128 pixels or more.
 
-    `jointly` treats the batch as views of one scene: it is scaled as a whole, so an empty view
-    stays dark where the original would stretch it to [0, 1].
+    Args:
+        image: RGB, [..., height, width, 3]: uint8, uint16, or floats in [0, 1]. Other values are
+            refused, or give a NaN map if they are traced.
+        jointly: whether the batch shows views of one scene. It is then scaled as a whole, so that
+            an empty view stays dark.
+
+    Returns:
+        Float32 maps in [0, 1], [..., height, width].
     """
     return _gbvs(checked_pixels(image), jointly)
 

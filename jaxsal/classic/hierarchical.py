@@ -36,9 +36,18 @@ def uhm(
     jointly: bool = False,
     bases: Bases | None = None,
 ) -> Float[Array, "*batch h w"]:
-    """Saliency in [0, 1] for RGB images, with the shipped bases unless others are given.
+    """The unsupervised hierarchical model (Tavakoli and Laaksonen 2016).
 
-    `jointly` treats the batch as views of one scene, which is scaled as a whole.
+    Args:
+        image: RGB, [..., height, width, 3]: uint8, uint16, or floats in [0, 1]. Other values are
+            refused, or give a NaN map if they are traced.
+        centre_prior: whether to fade the map away from the image's centre.
+        jointly: whether the batch shows views of one scene. It is then scaled as a whole, so that
+            an empty view stays dark.
+        bases: the two layers' filters, or None for the shipped ones.
+
+    Returns:
+        Float32 maps in [0, 1], [..., height, width].
     """
     return _uhm(checked_pixels(image), bases or _shipped_bases(), centre_prior, jointly)
 

@@ -12,7 +12,15 @@ _SRGB_TO_XYZ = np.array(
 
 
 def to_float(image: Num[ArrayLike, "*batch h w 3"]) -> Float[Array, "*batch h w 3"]:
-    """RGB as float32 in [0, 1]. Unsigned integers are scaled by their type's range."""
+    """RGB as float32 in [0, 1]. Values are not checked.
+
+    Args:
+        image: [..., height, width, 3]. Unsigned integers are divided by their type's maximum; other
+            types are only converted.
+
+    Returns:
+        Float32 of the same shape.
+    """
     image = jnp.asarray(image)
     require(
         image.ndim >= 3 and image.shape[-1] == 3,
@@ -24,13 +32,27 @@ def to_float(image: Num[ArrayLike, "*batch h w 3"]) -> Float[Array, "*batch h w 
 
 
 def luminance(image: Float[Array, "*batch h w 3"]) -> Float[Array, "*batch h w 1"]:
-    """Grey level by ITU-R BT.601."""
+    """Grey level by ITU-R BT.601.
+
+    Args:
+        image: RGB, [..., height, width, 3], in any range.
+
+    Returns:
+        [..., height, width, 1], in the image's range.
+    """
     require(image.shape[-1:] == (3,), f"expected RGB of shape [..., 3], not {list(image.shape)}")
     return 0.299 * image[..., :1] + 0.587 * image[..., 1:2] + 0.114 * image[..., 2:]
 
 
 def rgb_to_lab(image: UInt8[Array, "*batch 3"]) -> Float[Array, "*batch 3"]:
-    """8-bit sRGB to CIELab under D65."""
+    """8-bit sRGB to CIELab under D65.
+
+    Args:
+        image: integers from 0 to 255, [..., 3].
+
+    Returns:
+        Float32 [..., 3]: L from 0 to 100, then a and b, within about ±110.
+    """
     require(
         image.shape[-1:] == (3,) and jnp.issubdtype(image.dtype, jnp.integer),
         f"expected 8-bit RGB of shape [..., 3], not {image.dtype} {list(image.shape)}",

@@ -23,7 +23,17 @@ def direct_conv(
     padding: Padding | list[tuple[int, int]] = "SAME",
     stride: int = 1,
 ) -> Float[Array, "n new_h new_w o"]:
-    """XLA's own convolution, in the images' precision."""
+    """XLA's convolution, with a faster kernel gradient on a CPU.
+
+    Args:
+        images: floats, [n, height, width, in].
+        kernel: [k, k, in, out].
+        padding: "SAME", "VALID", or the zeros to add as [(top, bottom), (left, right)].
+        stride: the step between outputs, in pixels.
+
+    Returns:
+        [n, new_height, new_width, out], in the images' type.
+    """
     if isinstance(padding, str):
         padding = lax.padtype_to_pads(images.shape[1:3], kernel.shape[:2], (stride,) * 2, padding)
     convolve = _conv_on_cpu if on_cpu() else _conv
@@ -33,7 +43,17 @@ def direct_conv(
 def upsampled_conv(
     images: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c o"]
 ) -> Float[Array, "n 2*h 2*w o"]:
-    """Nearest-neighbour ×2, then a 3×3 "SAME" convolution, as four 2×2 ones on the small image."""
+    """Nearest-neighbour ×2, then a 3×3 "SAME" convolution.
+
+    It runs as four 2×2 convolutions of the small image, with 2.25 times fewer multiplications.
+
+    Args:
+        images: floats, [n, height, width, in].
+        kernel: [3, 3, in, out].
+
+    Returns:
+        [n, 2·height, 2·width, out], in the images' type.
+    """
     height, width = images.shape[1:3]
     # [output parity, small tap, large tap]: which of the three taps land on the same small pixel.
     merge = np.array([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]], np.float32)
@@ -47,9 +67,17 @@ def upsampled_conv(
 def dilated_conv(
     images: Float[Array, "n h w c"], kernel: Float[Array, "k k c o"], dilation: int
 ) -> Float[Array, "n h w o"]:
-    """A "SAME" convolution whose taps lie `dilation` apart, as a matrix product a tap.
+    """A dilated "SAME" convolution, as one matrix product per tap.
 
-    Each product is shifted, not the images, which suits layers with more inputs than outputs.
+    The products are shifted, not the images, which suits layers with more inputs than outputs.
+
+    Args:
+        images: floats, [n, height, width, in].
+        kernel: [k, k, in, out], with k odd.
+        dilation: the distance between the kernel's taps, in pixels.
+
+    Returns:
+        [n, height, width, out], in the images' type.
     """
     size, kernel = len(kernel), kernel.astype(images.dtype)
     if size == 1:
@@ -83,7 +111,7 @@ _conv_on_cpu = jax.custom_jvp(_conv, nondiff_argnums=(2, 3))
 def _conv_tangent(
     pads: _Pads, stride: int, primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    """The kernel's part is a matrix product a tap, which transposes far faster on a CPU."""
+    """The kernel's part is one matrix product per tap, whose gradient is far faster on a CPU."""
     (images, kernel), (d_images, d_kernel) = primals, tangents
     result = _conv(images, kernel, pads, stride)
     tangent, size = _conv(d_images, kernel, pads, stride), kernel.shape[:2]

@@ -17,6 +17,14 @@ def depthwise_conv(
 ) -> Float[Array, "n new_h new_w c"]:
     """Convolve each channel with its own odd-sized kernel, with k // 2 zeros on every side.
 
+    Args:
+        images: floats, [n, height, width, channels].
+        kernel: [k, k, channels], with k odd.
+        stride: the step between outputs, in pixels.
+
+    Returns:
+        [n, ⌈height / stride⌉, ⌈width / stride⌉, channels], in the images' type.
+
     >>> depthwise_conv(jnp.ones((1, 2, 3, 1)), jnp.ones((3, 3, 1)))[0, :, :, 0].tolist()
     [[4.0, 6.0, 4.0], [4.0, 6.0, 4.0]]
     """
@@ -62,16 +70,18 @@ _shifted = jax.custom_jvp(_correlate, nondiff_argnums=(2,))
 @_shifted.defjvp
 def _tangent(stride: int, primals: Pair, tangents: Pair) -> Pair:
     result = _shifted(*primals, stride)
-    forward, backward, plain = (
-        partial(f, stride=stride) for f in (_correlate, _backward, _grouped)
-    )
     return result, bilinear_tangent(
-        primals, tangents, result, forward=forward, backward=backward, plain=plain
+        primals,
+        tangents,
+        result,
+        forward=partial(_correlate, stride=stride),
+        backward=partial(_backward, stride=stride),
+        plain=partial(_grouped, stride=stride),
     )
 
 
 def _backward(images: Array, kernel: Array, grad: Array, stride: int) -> Pair:
-    """The images' gradient is one more convolution, where autodiff would pad once a tap."""
+    """The images' gradient is one more convolution, where autodiff would pad once per tap."""
     sums = [(window * grad).sum((0, 1, 2)) for window in _windows(images, len(kernel), stride)]
     spread = jnp.zeros_like(images).at[:, ::stride, ::stride].set(grad) if stride > 1 else grad
     return _correlate(spread, kernel[::-1, ::-1], 1), jnp.stack(sums).reshape(kernel.shape)

@@ -120,7 +120,9 @@ def traced_gaussian_matrix(
         reached = jnp.abs(offset) <= jnp.minimum(radius, most)
         return jnp.where(reached, jnp.exp(-0.5 * (offset / sigma) ** 2), 0)
 
-    weights = taps(places[extended.row, None] - jnp.arange(size)) * extended.data[:, None]
+    weights = (
+        taps(jnp.subtract(places[extended.row, None], jnp.arange(size))) * extended.data[:, None]
+    )
     matrix = jax.ops.segment_sum(weights, extended.col, size).T
     whole = taps(jnp.arange(-most, most + 1)).sum()
     return matrix / (matrix.sum(1, keepdims=True) if edge == "drop" else whole)

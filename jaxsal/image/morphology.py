@@ -17,7 +17,16 @@ def dilate(
     radius: int,
     combine: Callable[[Array, Array], Array] = lax.max,
 ) -> UInt[Array, "*batch h w"]:
-    """The maximum of each square window; with `lax.bitwise_or`, of many packed masks at once."""
+    """The maximum of each square window, with zeros outside the map.
+
+    Args:
+        values: unsigned integers, [..., height, width].
+        radius: in pixels; the window's side is 2·radius + 1.
+        combine: what replaces the maximum. `lax.bitwise_or` dilates each bit as its own mask.
+
+    Returns:
+        Maps of the same shape and type.
+    """
     (values,) = checked_maps(values)
     zero, ones = np.zeros((), values.dtype), (1,) * values.ndim
     for window in ((2 * radius + 1, 1), (1, 2 * radius + 1)):
@@ -26,7 +35,14 @@ def dilate(
 
 
 def median3(values: Num[Array, "*batch h w"]) -> Num[Array, "*batch h w"]:
-    """The 3×3 median, with the edge replicated."""
+    """The 3×3 median, with the edge replicated.
+
+    Args:
+        values: maps, [..., height, width].
+
+    Returns:
+        Maps of the same shape and type.
+    """
     column = _neighbours(checked_maps(values)[0], -2)
     ranks = reduce(jnp.minimum, column), _middle(*column), reduce(jnp.maximum, column)
     lows, middles, highs = (_neighbours(rank, -1) for rank in ranks)
@@ -37,6 +53,12 @@ def reconstruct(ceiling: UInt8[Array, "*batch h w"]) -> UInt8[Array, "*batch h w
     """Grey-level reconstruction from the border, 8-connected (Vincent 1993).
 
     A pixel gets the highest level t at which a path of values ≥ t joins it to the border.
+
+    Args:
+        ceiling: uint8 maps, [..., height, width].
+
+    Returns:
+        Maps of the same shape and type, nowhere above `ceiling`.
     """
     (ceiling,) = checked_maps(ceiling)
     height, width = ceiling.shape[-2:]

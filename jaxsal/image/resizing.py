@@ -30,7 +30,17 @@ def resize(
     method: Method = "linear",
     antialias: bool = True,
 ) -> Float[Array, "*batch new_h new_w c"]:
-    """Resize to `shape` = (height, width), with pixel centres at half-integers.
+    """Resize images, with pixel centres at half-integers.
+
+    Args:
+        image: [..., height, width, channels].
+        shape: the new (height, width).
+        method: "linear" (as Pillow), "cubic" (as MATLAB), or "bicubic" or "area" (as OpenCV). The
+            cubic ones overshoot the input's range.
+        antialias: whether to widen the filter when shrinking.
+
+    Returns:
+        [..., *shape, channels] in float32 or wider. Integers are not rescaled.
 
     >>> resize(jnp.arange(4.0).reshape(1, 4, 1), (1, 2), method="area").ravel().tolist()
     [0.5, 2.5]
@@ -45,7 +55,16 @@ def resize(
 def resize_map(
     values: Num[Array, "*batch h w"], shape: tuple[int, int], *, method: Method = "linear"
 ) -> Float[Array, "*batch new_h new_w"]:
-    """`resize` for maps, which have no channel axis."""
+    """`resize` for maps, which have no channel axis.
+
+    Args:
+        values: maps, [..., height, width].
+        shape: the new (height, width).
+        method: as in `resize`.
+
+    Returns:
+        [..., *shape] in float32 or wider. Values are interpolated, so the sum is not kept.
+    """
     return resize(checked_maps(values)[0][..., None], shape, method=method)[..., 0]
 
 
@@ -56,7 +75,21 @@ def blur(
     radius: int | None = None,
     edge: Edge = "mirror",
 ) -> Float[Array, "*batch h w c"]:
-    """Gaussian blur of `sigma` pixels, cut off at `radius` (four sigmas unless given)."""
+    """Gaussian blur.
+
+    Args:
+        image: [..., height, width, channels].
+        sigma: the standard deviation in pixels, above 0. It may be traced; then one that is not
+            above 0 gives NaN.
+        radius: where the kernel ends, in pixels. The default is four sigmas; for a traced sigma, at
+            most four times the longer side.
+        edge: what lies outside: "mirror" (repeating the edge pixel), "reflect" (not repeating it),
+            "replicate", "wrap", "zero", "extrapolate" (the edge's slope), or "drop" (nothing; the
+            other taps are scaled up).
+
+    Returns:
+        The same shape, in float32 or wider.
+    """
     check_image(image)
     require(radius is None or radius >= 0, f"radius must be 0 or more, not {radius}")
     return (_blur if is_known(sigma) else _traced_blur)(image, checked_sigma(sigma), radius, edge)

@@ -39,7 +39,15 @@ def to_unit_range(
     axis: Axes = PIXELS,
     tolerance: float = NEGLIGIBLE,
 ) -> Float[Array, "*batch h w"]:
-    """Stretch each map to [0, 1]. A map that varies by `tolerance` or less becomes 0.
+    """Stretch each map to [0, 1].
+
+    Args:
+        values: maps, [..., height, width].
+        axis: the axes that make up one map; None for all.
+        tolerance: a map that varies by this much or less becomes 0.
+
+    Returns:
+        Floats in [0, 1], of the same shape.
 
     >>> to_unit_range(jnp.array([[1.0, 2.0, 5.0]])).tolist()
     [[0.0, 0.25, 1.0]]
@@ -50,7 +58,15 @@ def to_unit_range(
 def to_unit_sum(
     values: Float[ArrayLike, "*batch h w"], *, axis: Axes = PIXELS
 ) -> Float[Array, "*batch h w"]:
-    """Scale each map to sum 1. An empty map stays 0."""
+    """Scale each map to sum 1.
+
+    Args:
+        values: non-negative maps, [..., height, width].
+        axis: the axes that make up one map; None for all.
+
+    Returns:
+        Floats of the same shape. A map of zeros stays 0, and one that holds NaN or infinity is NaN.
+    """
     return normalised(_checked(values, axis), axis)
 
 

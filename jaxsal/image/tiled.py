@@ -36,10 +36,19 @@ def tiled_conv(
     padding: Padding = "SAME",
     relu: bool = False,
 ) -> Float[Array, "n new_h new_w o"]:
-    """`direct_conv` plus bias and ReLU, on overlapping tiles in the Fourier domain, in float32.
+    """`direct_conv` plus bias and ReLU, on overlapping tiles in the Fourier domain.
 
-    A 7×7 kernel needs a tenth of the multiplications. Reverse-mode gradients take the same route;
-    forward mode is not supported.
+    A 7×7 kernel needs a tenth of the multiplications. Derivatives take the same route.
+
+    Args:
+        images: floats, [n, height, width, in].
+        kernel: [k, k, in, out], with k odd.
+        bias: [out], or None for no bias.
+        padding: "SAME" or "VALID".
+        relu: whether to raise negative results to 0.
+
+    Returns:
+        Float32 [n, height, width, out]; with "VALID", k − 1 pixels smaller each way.
 
     >>> ones = jnp.ones((1, 20, 36, 1))
     >>> round(float(tiled_conv(ones, jnp.ones((7, 7, 1, 1)))[0, 0, 0, 0]), 3)
@@ -106,7 +115,7 @@ class _Strips(NamedTuple):
 
 
 def _zero_after(value: Array) -> Array:
-    """A zero that waits for `value`.
+    """A zero that depends on `value`, so that what is built from it is allocated after `value`.
 
     XLA would otherwise allocate every layer's canvas and spectrum at the start, and reuse none.
     """

@@ -32,9 +32,17 @@ _KERNEL, _INPUT, _OUTPUT = (
 def winograd_conv(
     images: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c c"], dilation: int = 1
 ) -> Float[Array, "n h w c"]:
-    """A "SAME" convolution in float32, for wide layers on a CPU. Gradients go the plain way.
+    """A 3×3 "SAME" convolution with a quarter of the products, for wide layers on a CPU.
 
-    It works in place, so it has as many outputs as inputs.
+    Under differentiation, the plain convolution runs instead.
+
+    Args:
+        images: floats, [n, height, width, channels].
+        kernel: [3, 3, channels, channels]: as many outputs as inputs.
+        dilation: the distance between the kernel's taps, in pixels.
+
+    Returns:
+        Float32 [n, height, width, channels].
     """
     count, height, width, channels = images.shape
     require(kernel.shape == (3, 3, channels, channels), "the kernel must be [3, 3, c, c]")

@@ -1,6 +1,7 @@
-"""Saliency metrics: [..., height, width] in, one value an example out.
+"""Saliency metrics: maps [..., height, width] in, one value per example out.
 
 `weights` are pixel areas, broadcast against the maps; on the sphere pass `sphere.area_weights`.
+A weight of 0 leaves a pixel out. NaN or infinity in any other pixel gives NaN for that example.
 """
 
 from jaxsal.metrics.distributions import cc, kld, sim, threshold_auc

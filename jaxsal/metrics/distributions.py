@@ -30,7 +30,15 @@ ROUNDING = 2e-7
 
 
 def cc(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
-    """Pearson's correlation; 0 if either map is constant.
+    """Pearson's correlation between two maps.
+
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        truth: ground-truth maps of the same size, at any scale.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves a pixel out.
+
+    Returns:
+        [...], from −1 to 1; higher is better. It is 0 if either map is constant.
 
     >>> prediction, truth = jnp.array([[1, 2, 3], [4, 5, 9]]), jnp.array([[0, 0, 1], [1, 2, 4]])
     >>> round(float(cc(prediction, truth)), 4)
@@ -40,14 +48,35 @@ def cc(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Scor
 
 
 def kld(prediction: Map, truth: Map, *, weights: ArrayLike | None = None) -> Score:
-    """Σ t·ln(ε + t/(p + ε)) in nats, with both maps at sum 1; 0 for an empty truth."""
+    """The Kullback-Leibler divergence Σ t·ln(ε + t/(p + ε)), with both maps scaled to sum 1.
+
+    Args:
+        prediction: densities, [..., height, width], at any scale. One with negative values is
+            raised to a minimum of 0, and one of zeros counts as uniform.
+        truth: ground-truth maps of the same size, at any scale.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves a pixel out.
+
+    Returns:
+        [...], in nats, from 0 up; lower is better. It is 0 for a truth of zeros.
+    """
     return _kld(prediction, truth, checked_weights(weights))
 
 
 def sim(
     prediction: Map, truth: Map, *, weights: ArrayLike | None = None, stretch: bool = False
 ) -> Score:
-    """The overlap of the two maps, each at sum 1; with `stretch`, each at a minimum of 0 first."""
+    """Similarity: the overlap Σ min(p, t), with both maps scaled to sum 1.
+
+    Args:
+        prediction: densities, [..., height, width], at any scale. One with negative values is
+            raised to a minimum of 0, and one of zeros counts as uniform.
+        truth: ground-truth maps of the same size, at any scale.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves a pixel out.
+        stretch: whether to subtract each map's minimum first, as the MIT benchmark does.
+
+    Returns:
+        [...], from 0 to 1; higher is better.
+    """
     return _sim(prediction, truth, checked_weights(weights), stretch)
 
 
@@ -56,6 +85,14 @@ def threshold_auc(prediction: Map, truth: Map, *, weights: ArrayLike | None = No
 
     Both maps are stretched to [0, 1] and cut at 0.1, 0.2, ..., 0.9. Each cut gives a point
     (false positive rate, true positive rate); the result is the area under the sorted points.
+
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        truth: ground-truth maps of the same size, at any scale.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves a pixel out.
+
+    Returns:
+        [...], from 0 to 1; higher is better.
     """
     return _threshold_auc(prediction, truth, checked_weights(weights))
 

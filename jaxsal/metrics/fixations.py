@@ -19,9 +19,17 @@ Counts = Num[ArrayLike, "*batch h w"]
 
 
 def fixation_counts(points: Float[ArrayLike, "*batch n 2"], shape: tuple[int, int]) -> np.ndarray:
-    """How many (x, y) points fall in each pixel. The image's top-left corner is (0, 0).
+    """Count the points in each pixel, on the host.
 
     To change the resolution, scale the points: shrinking the counts would lose some.
+
+    Args:
+        points: [..., n, 2], as (x, y) in pixels from the image's top-left corner. Points outside
+            the image are not counted, nor are NaN points, which can pad a batch.
+        shape: the map's (height, width).
+
+    Returns:
+        A NumPy int32 array [..., height, width].
     """
     places = np.asarray(points, float)
     places = places.reshape(0, 2) if places.shape == (0,) else places
@@ -45,8 +53,16 @@ def nss(
 ) -> Score:
     """Normalised scanpath saliency: the mean of the standardised map over the fixations.
 
-    `fixations` holds counts; a blurred map is refused, or gives NaN when it is traced. Weights
-    enter the map's mean and deviation. An image without fixations has no score: NaN.
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        fixations: whole counts per pixel, of the same size. A blurred map is refused, or gives NaN
+            if it is traced.
+        weights: pixel areas for the map's mean and deviation. 0 leaves out a pixel and its
+            fixations.
+        ddof: subtracted from the number of pixels in the variance; MATLAB uses 1.
+
+    Returns:
+        [...], in standard deviations; 0 is chance and higher is better. NaN without fixations.
 
     >>> counts = fixation_counts([(2, 0), (2, 1)], (2, 3))
     >>> round(float(nss(jnp.array([[1, 2, 3], [4, 5, 9]]), counts)), 4)
@@ -62,9 +78,18 @@ def information_gain(
     *,
     weights: ArrayLike | None = None,
 ) -> Score:
-    """Bits a fixation that the prediction saves over `baseline`, or over a uniform map.
+    """The mean, over the fixations, of log₂(prediction / baseline), with both scaled to sum 1.
 
-    Both are taken as densities, at any scale.
+    Args:
+        prediction: densities, [..., height, width], at any scale. One with negative values is
+            raised to a minimum of 0, and one of zeros counts as uniform.
+        fixations: whole counts per pixel, of the same size; see `fixation_counts`.
+        baseline: densities of the same size, or None for a uniform one.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves out a pixel and its
+            fixations.
+
+    Returns:
+        [...], in bits per fixation; higher is better. NaN without fixations.
     """
     return _information_gain(
         prediction, checked_counts(fixations), baseline, checked_weights(weights)

@@ -31,7 +31,16 @@ class Fixated(NamedTuple):
 
 
 def auc(prediction: Map, fixations: Counts, *, weights: ArrayLike | None = None) -> Score:
-    """The chance that a fixation outscores a pixel, drawn by area from all; ties count half.
+    """The chance that a fixation outscores a pixel drawn by area from the map; ties count half.
+
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        fixations: whole counts per pixel, of the same size; see `fixation_counts`.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves out a pixel and its
+            fixations.
+
+    Returns:
+        [...], from 0 to 1; 0.5 is chance and higher is better. NaN without fixations.
 
     >>> counts = jnp.array([[0, 0, 1], [0, 0, 1]])
     >>> round(float(auc(jnp.array([[1, 2, 3], [4, 5, 9]]), counts)), 4)
@@ -41,7 +50,17 @@ def auc(prediction: Map, fixations: Counts, *, weights: ArrayLike | None = None)
 
 
 def auc_judd(prediction: Map, fixations: Counts, *, weights: ArrayLike | None = None) -> Score:
-    """Negatives are the unfixated pixels, and the curve has a point at each fixated value only."""
+    """Judd's AUC: the negatives are the unfixated pixels, and the thresholds the fixated values.
+
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        fixations: whole counts per pixel, of the same size; see `fixation_counts`.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves out a pixel and its
+            fixations.
+
+    Returns:
+        [...], from 0 to 1; 0.5 is chance and higher is better. NaN without fixations.
+    """
     return _score("auc_judd", prediction, fixations, weights)
 
 
@@ -49,6 +68,15 @@ def auc_borji(prediction: Map, fixations: Counts, *, weights: ArrayLike | None =
     """`auc` with thresholds at tenths of the map's range.
 
     The original draws random pixels as negatives; this is the value that its draws average to.
+
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        fixations: whole counts per pixel, of the same size; see `fixation_counts`.
+        weights: pixel areas, 0 or more, broadcast against the maps. 0 leaves out a pixel and its
+            fixations.
+
+    Returns:
+        [...], from 0 to 1; 0.5 is chance and higher is better. NaN without fixations.
     """
     return _score("auc_borji", prediction, fixations, weights)
 
@@ -56,7 +84,18 @@ def auc_borji(prediction: Map, fixations: Counts, *, weights: ArrayLike | None =
 def shuffled_auc(
     prediction: Map, fixations: Counts, others: Counts, *, weights: ArrayLike | None = None
 ) -> Score:
-    """Negatives are `others`: the counts of other images' fixations, rescaled to this one."""
+    """The AUC whose negatives are other images' fixations, so that a centre bias earns nothing.
+
+    Args:
+        prediction: maps, [..., height, width], at any scale.
+        fixations: whole counts per pixel, of the same size; see `fixation_counts`.
+        others: counts of other images' fixations, with their points scaled to this size.
+        weights: a mask: fixations of both kinds are left out where it is 0. Other values have no
+            effect, since no pixels are drawn.
+
+    Returns:
+        [...], from 0 to 1; 0.5 is chance and higher is better. NaN without fixations.
+    """
     return _score("shuffled_auc", prediction, fixations, weights, checked_counts(others))
 
 
@@ -107,10 +146,12 @@ def roc_areas(
     coarse_pixels, coarse_shuffled = (
         _histogram(levels, mass.ravel(), _LEVELS + 1) for mass in (areas, others)
     )
-    # With points at fixated values only, each takes in the negatives up to the next one above it.
+    # Judd's thresholds are the fixated values, so negatives between two count with the lower one.
     merged = unfixated[1::2] + unfixated[2::2]
     highest = lax.cummax(jnp.where(positives[1::2] > 0, jnp.arange(len(found)), -1))
     judd = jnp.zeros(len(found) + 1).at[highest + 1].add(merged).at[0].add(unfixated[0])
+    # With every pixel fixated there are no negatives, only rounding.
+    judd = jnp.where(judd.sum() > ROUNDING * pixels.sum(), judd, jnp.nan)
     scores = {
         "auc": _area(positives, pixels),
         "auc_judd": _area(jnp.append(0, positives[1::2]), judd),

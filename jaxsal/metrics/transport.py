@@ -18,10 +18,20 @@ _SPHERE_CELLS = (18, 36)
 
 
 def emd(prediction: Map, truth: Map, *, on_sphere: bool = False) -> Score:
-    """How far the prediction's mass must move to become the truth's. It has no gradient.
+    """The earth mover's distance: how far the prediction's mass must move to become the truth's.
 
-    A flat map is pooled into cells of 32 pixels, which are the unit, as in the MIT benchmark. A
-    sphere map is pooled into cells of 10°, and the unit is a degree of a great circle.
+    A flat map is pooled into cells of 32 pixels, as in the MIT benchmark, and a sphere map into
+    cells of 10°. It runs on the host, needs the `emd` extra, and has no gradient.
+
+    Args:
+        prediction: densities, [..., height, width], at any scale. One with negative values is
+            raised to a minimum of 0, and one of zeros counts as uniform.
+        truth: ground-truth maps of the same size, at any scale.
+        on_sphere: whether the maps are equirectangular.
+
+    Returns:
+        [...], from 0 up; lower is better. The unit is 32 pixels, or on the sphere a degree of a
+        great circle.
     """
     try:
         import ot  # noqa: F401

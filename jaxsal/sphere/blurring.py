@@ -23,9 +23,17 @@ _REACH = 4.5
 
 
 def blur(erp: Num[ArrayLike, "*batch h w c"], sigma: Angle) -> Float[Array, "*batch h w c"]:
-    """Blur an equirectangular image by `sigma` degrees, alike at every latitude.
+    """Gaussian blur by great-circle distance, alike at every latitude.
 
     Constants and the integral over the sphere are kept.
+
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        sigma: the standard deviation in degrees, above 0. It may be traced; then one that is not
+            above 0 gives NaN, and the blur runs at full resolution, which is slow for large images.
+
+    Returns:
+        Float32 of the same shape.
     """
     sigma = checked_sigma(sigma)
     erp = as_image(erp).astype(jnp.float32)
@@ -57,6 +65,9 @@ def _blur(erp: Array, sigma: Angle) -> Array:
     along = jnp.sin(jnp.arange(width) * (jnp.pi / width)) ** 2
     area = area_weights((height, width))
     spectra = jnp.fft.rfft(erp, axis=-2)
+    # Under `shard_map` and `vmap`, all that the `cond` below reads must vary as sigma does.
+    zero = varying_zero(jnp.asarray(sigma).astype(int))
+    row, radius, along, area, spectra = (x + zero for x in (row, radius, along, area, spectra))
 
     def add_row(offset: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
         other = (row + offset).clip(0, height - 1)
@@ -67,8 +78,7 @@ def _blur(erp: Array, sigma: Angle) -> Array:
         kernel = jnp.fft.rfft(jnp.exp(-0.5 * (distance / sigma) ** 2) * weight).real[..., None]
         return sums[0] + kernel * spectra[..., other, :, :], sums[1] + kernel[:, :1]
 
-    zero = varying_zero(jnp.asarray(sigma, jnp.float32))
-    start = jnp.zeros_like(spectra) + zero, jnp.zeros((height, 1, 1)) + zero
+    start = jnp.zeros_like(spectra), jnp.zeros((height, 1, 1)) + zero
     if is_known(sigma):
         reach = min(math.ceil(_REACH * sigma * height / 180), height - 1)
         total, norm = lax.fori_loop(-reach, reach + 1, add_row, start)
@@ -78,7 +88,7 @@ def _blur(erp: Array, sigma: Angle) -> Array:
         @jax.checkpoint
         def add_near_row(offset: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
             is_far = jnp.abs(offset) > jnp.ceil(_REACH * sigma * height / 180)
-            return lax.cond(is_far, lambda _, sums: sums, add_row, offset, sums)
+            return lax.cond(is_far, lambda _, sums: sums, add_row, offset + zero, sums)
 
         total, norm = lax.fori_loop(1 - height, height, add_near_row, start)
     blurred = jnp.fft.irfft(total / norm, width, axis=-2)

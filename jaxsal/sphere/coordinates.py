@@ -36,9 +36,15 @@ _FACE_AXES = np.array(
 
 
 def rotation(yaw: Angle = 0, pitch: Angle = 0, roll: Angle = 0) -> Float[Array, "3 3"]:
-    """The matrix that takes a camera's directions to the world's.
+    """The matrix that takes a camera's directions to the world's: yaw, then pitch, then roll.
 
-    +yaw looks right, +pitch looks up and +roll dips the right edge, applied in that order.
+    Args:
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+
+    Returns:
+        Float32 [3, 3], whose columns are the camera's right, up and forward directions.
     """
     angles = jnp.deg2rad(jnp.array([yaw, pitch, roll], jnp.float32))
     (cy, cp, cr), (sy, sp, sr) = jnp.cos(angles), jnp.sin(angles)
@@ -85,14 +91,29 @@ def rotate(directions: Float[Array, "*batch 3"], matrix: Array) -> Float[Array, 
 
 
 def lonlat_to_direction(longitude: ArrayLike, latitude: ArrayLike) -> Float[Array, "*batch 3"]:
-    """Unit vectors for points on the sphere."""
+    """Unit vectors for points on the sphere.
+
+    Args:
+        longitude: degrees to the right of the front.
+        latitude: degrees above the equator, broadcast against `longitude`.
+
+    Returns:
+        [..., 3], with x to the right, y up and z to the front.
+    """
     lon, lat = jnp.deg2rad(longitude), jnp.deg2rad(latitude)
     parts = jnp.cos(lat) * jnp.sin(lon), jnp.sin(lat), jnp.cos(lat) * jnp.cos(lon)
     return jnp.stack(jnp.broadcast_arrays(*parts), axis=-1)
 
 
 def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Array]:
-    """Longitude and latitude of vectors of any length. Gradients are finite at the poles."""
+    """Longitude and latitude of vectors of any length. Gradients are finite at the poles.
+
+    Args:
+        directions: [..., 3], with x to the right, y up and z to the front.
+
+    Returns:
+        Longitude, from −180 to 180, and latitude, from −90 to 90, in degrees.
+    """
     x, y, z = jnp.unstack(directions, axis=-1)
     z = jnp.where(x * x + z * z < 1e-18, 1e-9, z)
     return jnp.rad2deg(jnp.arctan2(x, z)), jnp.rad2deg(jnp.arctan2(y, jnp.sqrt(x * x + z * z)))
@@ -101,12 +122,30 @@ def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Ar
 def lonlat_to_erp(
     longitude: Position, latitude: Position, shape: Shape
 ) -> tuple[Position, Position]:
-    """(x, y) in an equirectangular image, whose top-left corner is (0, 0)."""
+    """Where points on the sphere lie in an equirectangular image.
+
+    Args:
+        longitude: degrees to the right of the front.
+        latitude: degrees above the equator.
+        shape: the equirectangular (height, width).
+
+    Returns:
+        x and y in pixels from the top-left corner. Longitude is not wrapped.
+    """
     return (longitude / 360 + 0.5) * shape[1], (0.5 - latitude / 180) * shape[0]
 
 
 def erp_to_lonlat(x: Position, y: Position, shape: Shape) -> tuple[Position, Position]:
-    """The inverse of `lonlat_to_erp`."""
+    """The inverse of `lonlat_to_erp`.
+
+    Args:
+        x: pixels from the left edge.
+        y: pixels from the top edge.
+        shape: the equirectangular (height, width).
+
+    Returns:
+        Longitude and latitude in degrees.
+    """
     return (x / shape[1] - 0.5) * 360, (0.5 - y / shape[0]) * 180
 
 
@@ -120,7 +159,19 @@ def lonlat_to_cube(
     roll: Angle = 0,
     rotation: Matrix | None = None,
 ) -> tuple[Int[Array, "*batch"], Array, Array]:
-    """(face, x, y) of points on a turned cube; a face's top-left corner is (0, 0).
+    """Where points on the sphere lie on a rotated cube.
+
+    Args:
+        longitude: degrees to the right of the front.
+        latitude: degrees above the equator, broadcast against `longitude`.
+        size: a face's side in pixels.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+
+    Returns:
+        The face's index in `FACES`, and x and y in pixels from its top-left corner.
 
     >>> face, x, y = lonlat_to_cube(90.0, 0.0, 64)
     >>> FACES[face], round(float(x)), round(float(y))
@@ -142,7 +193,21 @@ def cube_to_lonlat(
     roll: Angle = 0,
     rotation: Matrix | None = None,
 ) -> tuple[Array, Array]:
-    """The inverse of `lonlat_to_cube`."""
+    """The inverse of `lonlat_to_cube`.
+
+    Args:
+        face: indices in `FACES`, broadcast against `x` and `y`.
+        x: pixels from the left edge.
+        y: pixels from the top edge.
+        size: a face's side in pixels.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+
+    Returns:
+        Longitude, from −180 to 180, and latitude, from −90 to 90, in degrees.
+    """
     directions = cube_to_direction(face, x, y, size)
     matrix = to_matrix(as_orientation(yaw, pitch, roll, rotation))
     return direction_to_lonlat(rotate(directions, matrix))
@@ -168,12 +233,26 @@ def direction_to_cube(
 
 
 def erp_directions(shape: Shape) -> Float[Array, "h w 3"]:
-    """The unit direction of each pixel of an equirectangular image."""
+    """The unit direction of each pixel of an equirectangular image.
+
+    Args:
+        shape: the equirectangular (height, width).
+
+    Returns:
+        [height, width, 3], with x to the right, y up and z to the front.
+    """
     y, x = jnp.arange(shape[0])[:, None] + 0.5, jnp.arange(shape[1]) + 0.5
     return lonlat_to_direction(*erp_to_lonlat(x, y, shape))
 
 
 def cube_directions(size: int) -> Float[Array, "6 size size 3"]:
-    """The vector to each pixel of the cube that spans [-1, 1]³."""
+    """The vector to each pixel of the cube that spans [-1, 1]³.
+
+    Args:
+        size: a face's side in pixels.
+
+    Returns:
+        [6, size, size, 3]. The vectors are not of unit length.
+    """
     centres = jnp.arange(size) + 0.5
     return cube_to_direction(jnp.arange(6)[:, None, None], centres, centres[:, None], size)

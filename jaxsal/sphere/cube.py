@@ -50,6 +50,19 @@ def erp_to_cube(
 ) -> Num[Array, "*batch 6 size size c"]:
     """Project an equirectangular image onto a cube whose front face looks along the angles.
 
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        size: a face's side in pixels.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        method: "linear", or "nearest" for labels, which is exact and never antialiased.
+        antialias: whether to average a finer source down to the output's resolution first.
+
+    Returns:
+        [..., 6, size, size, channels], in the input's type.
+
     >>> erp_to_cube(jnp.ones((16, 32, 3), jnp.uint8), 8, yaw=20).shape
     (6, 8, 8, 3)
     """
@@ -72,7 +85,21 @@ def cube_to_erp(
     method: Sampling = "linear",
     antialias: bool = True,
 ) -> Num[Array, "*batch h w c"]:
-    """The inverse of `erp_to_cube` with the same angles. It interpolates across the edges."""
+    """The inverse of `erp_to_cube` with the same angles. It interpolates across the edges.
+
+    Args:
+        cube: [..., 6, size, size, channels], with faces in the order of `FACES`.
+        shape: the equirectangular (height, width).
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        method: "linear", or "nearest" for labels, which is exact and never antialiased.
+        antialias: whether to average a finer source down to the output's resolution first.
+
+    Returns:
+        [..., *shape, channels], in the input's type.
+    """
     cube = as_cube(cube)
     size = math.ceil(max(shape[0] / 2, shape[1] / 4))
     source = shrink(cube, (size, size)) if antialias and not is_nearest(method) else cube
@@ -90,7 +117,19 @@ def unturn_cube(
     rotation: Matrix | None = None,
     method: Sampling = "linear",
 ) -> Num[Array, "*batch 6 size size c"]:
-    """Resample a cube that was made with these angles onto the unturned cube."""
+    """Resample a cube that was made with these angles onto the unrotated cube.
+
+    Args:
+        cube: [..., 6, size, size, channels], with faces in the order of `FACES`.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        method: "linear", or "nearest" for labels, which is exact and never antialiased.
+
+    Returns:
+        [..., 6, size, size, channels], in the input's type.
+    """
     cube = as_cube(cube)
     camera = as_orientation(yaw, pitch, roll, rotation)
     lookup = _faces_in_faces(camera, *_padded(cube, method), method=method)
@@ -100,7 +139,16 @@ def unturn_cube(
 def pad_cube(
     cube: Num[ArrayLike, "*batch 6 size size c"], width: int, *, method: Sampling = "linear"
 ) -> Num[Array, "*batch 6 size+2*width size+2*width c"]:
-    """Extend each face's plane by `width` pixels with what the neighbouring faces show there."""
+    """Extend each face's plane with what the neighbouring faces show there.
+
+    Args:
+        cube: [..., 6, size, size, channels], with faces in the order of `FACES`.
+        width: pixels to add on every side, 0 or more.
+        method: "linear", or "nearest" for labels.
+
+    Returns:
+        [..., 6, size + 2·width, size + 2·width, channels], in the input's type.
+    """
     require(width >= 0, f"width must be 0 or more, not {width}")
     return _pad(as_cube(cube), width, method) if width else as_cube(cube)
 

@@ -1,4 +1,4 @@
-"""The five turned cubes of Djemai et al. (2020), and the fixed ways to fuse their maps."""
+"""The five rotated cubes of Djemai et al. (2020), and the fixed ways to fuse their maps."""
 
 from functools import reduce
 from typing import Literal
@@ -24,7 +24,15 @@ FUSIONS: tuple[Fusion, ...] = ("average", "weighted", "maximum")
 
 
 def turned_cubes(erp: Num[Array, "*batch h w c"], size: int) -> Num[Array, "*batch 5 6 s s c"]:
-    """The 30 faces that a flat model is shown."""
+    """Project onto five cubes, rotated by the (yaw, pitch) pairs in `TURNS`.
+
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        size: a face's side in pixels.
+
+    Returns:
+        [..., 5, 6, size, size, channels], in the input's type.
+    """
     erp = as_image(erp)
     source = shrink(erp, (2 * size, 4 * size), columns="wrap")
     cubes = [erp_to_cube(source, size, yaw=yaw, pitch=pitch) for yaw, pitch in TURNS]
@@ -37,6 +45,12 @@ def remove_centre_prior(maps: Float[Array, "*batch 5 6 s s"]) -> Float[Array, "*
 
     The prior is the mean of the 30 maps under the symmetries of a square. Left in, it would put
     a blob on the centre of each face.
+
+    Args:
+        maps: a non-negative map for each face of `turned_cubes`, [..., 5, 6, size, size].
+
+    Returns:
+        Maps of the same shape, in [0, 1].
     """
     maps = _checked_faces(maps)
     prior = maps.mean((-4, -3), keepdims=True)
@@ -54,8 +68,13 @@ def stack_cubes(
 ) -> Float[Array, "*batch 6 s s 5"]:
     """The fusion CNN's input: each cube's maps as a channel.
 
-    "stacked" is the published way, whose channels look 20° apart; "aligned" first resamples every
-    cube onto the unturned one.
+    Args:
+        maps: a map for each face of `turned_cubes`, [..., 5, 6, size, size].
+        stacking: "stacked", the published way, whose channels look 20° apart; or "aligned", which
+            first resamples every cube onto the unrotated one.
+
+    Returns:
+        [..., 6, size, size, 5].
     """
     require(stacking in ("stacked", "aligned"), f"no such stacking: {stacking!r}")
     maps = _checked_faces(maps)
@@ -68,9 +87,16 @@ def stack_cubes(
 def fuse_cubes(
     maps: Float[Array, "*batch 5 6 s s"], shape: Shape, fusion: Fusion
 ) -> Float[Array, "*batch h w"]:
-    """Project each cube back and take the "average", "weighted" sum or "maximum" of the five.
+    """Project the five cubes' maps back onto the sphere, and combine them.
 
-    Weights fall as a cosine from a face's centre to its border.
+    Args:
+        maps: a map for each face of `turned_cubes`, [..., 5, 6, size, size].
+        shape: the equirectangular (height, width).
+        fusion: "average", "maximum", or "weighted", whose weights fall as a cosine from a face's
+            centre to its border.
+
+    Returns:
+        [..., *shape], in the maps' range.
     """
     require(fusion in FUSIONS, f"no such fusion: {fusion!r}")
     maps = _checked_faces(maps)
@@ -84,7 +110,14 @@ def fuse_cubes(
 
 
 def equator_bias(truths: Float[ArrayLike, "n h w"]) -> Float[Array, "h w"]:
-    """The mean of ground-truth maps, each scaled to the same mass first."""
+    """The mean of ground-truth maps, each scaled to the same mass first.
+
+    Args:
+        truths: non-negative equirectangular maps, [n, height, width].
+
+    Returns:
+        Density per steradian, [height, width].
+    """
     densities = to_density(truths)
     require(densities.ndim >= 3, f"expected maps [n, height, width], not {list(densities.shape)}")
     return densities.mean(0)
@@ -106,7 +139,7 @@ def _checked_faces(maps: ArrayLike) -> Array:
     (faces,) = checked_maps(maps)
     require(
         faces.shape[-4:-1] == (len(TURNS), 6, faces.shape[-1]),
-        f"expected maps of the turned cubes, [..., 5, 6, size, size], not {list(faces.shape)}",
+        f"expected maps of the rotated cubes, [..., 5, 6, size, size], not {list(faces.shape)}",
     )
     return faces
 

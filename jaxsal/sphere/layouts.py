@@ -20,7 +20,15 @@ LAYOUTS = {
 def cube_to_layout(
     cube: Num[ArrayLike, "*batch 6 size size c"], layout: str
 ) -> Num[Array, "*batch h w c"]:
-    """Pack the faces as "dice", "horizon", or ffmpeg's "c6x1" or "c3x2". Gaps are 0."""
+    """Pack a cube's faces into one image.
+
+    Args:
+        cube: [..., 6, size, size, channels], with faces in the order of `FACES`.
+        layout: "dice", "horizon", or ffmpeg's "c6x1" or "c3x2".
+
+    Returns:
+        [..., height, width, channels], in the input's type. Gaps are 0.
+    """
     rows = _rows(layout)
     faces = dict(zip(FACES, jnp.unstack(as_cube(cube), axis=-4), strict=True))
     cells = [faces.get(name, jnp.zeros_like(faces["F"])) for name in "".join(rows)]
@@ -30,7 +38,15 @@ def cube_to_layout(
 def layout_to_cube(
     image: Num[ArrayLike, "*batch h w c"], layout: str
 ) -> Num[Array, "*batch 6 size size c"]:
-    """The inverse of `cube_to_layout`."""
+    """The inverse of `cube_to_layout`.
+
+    Args:
+        image: packed faces, [..., height, width, channels].
+        layout: "dice", "horizon", or ffmpeg's "c6x1" or "c3x2".
+
+    Returns:
+        [..., 6, size, size, channels], in the input's type.
+    """
     image, rows = as_image(image), _rows(layout)
     height, width = image.shape[-3:-1]
     size = height // len(rows)

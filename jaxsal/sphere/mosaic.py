@@ -21,7 +21,15 @@ VIEWS = (
 
 
 def split_views(erp: Num[ArrayLike, "*batch h w c"], size: int) -> Num[Array, "*batch 16 s s c"]:
-    """Sixteen overlapping 90° views of an equirectangular image."""
+    """Sixteen overlapping 90° views, at the (yaw, pitch) pairs in `VIEWS`.
+
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        size: a view's side in pixels.
+
+    Returns:
+        [..., 16, size, size, channels], in the input's type.
+    """
     erp = as_image(erp)
     source = shrink(erp, (2 * size, 4 * size), columns="wrap")
     views = [erp_to_view(source, (size, size), fov=FOV, yaw=y, pitch=p) for y, p in VIEWS]
@@ -30,6 +38,13 @@ def split_views(erp: Num[ArrayLike, "*batch h w c"], size: int) -> Num[Array, "*
 
 def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Array, "*batch h w"]:
     """Put maps of `split_views` back on the sphere, with weights that fall to 0 at each border.
+
+    Args:
+        maps: a map for each view, [..., 16, size, size].
+        shape: the equirectangular (height, width).
+
+    Returns:
+        [..., *shape]: at each pixel, a weighted mean of the views that see it.
 
     >>> blend_views(jnp.full((16, 8, 8), 2.0), (3, 6)).round(4).min().item()
     2.0
@@ -51,7 +66,7 @@ def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Arra
 
 
 def anchor_turn(erp: Num[ArrayLike, "*batch h w c"]) -> Float[Array, "*batch"]:
-    """Where a panorama is brightest on the whole, as a fraction of its width, in ±1/2.
+    """The circular mean of a panorama's brightness, as a fraction of its width in ±1/2.
 
     It turns with the panorama, so views laid out from it do not depend on where the seam is.
 

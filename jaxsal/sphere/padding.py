@@ -19,6 +19,15 @@ def pad_erp(
 ) -> Num[Array, "*batch padded_h padded_w c"]:
     """Extend an equirectangular image: longitude wraps, and rows continue over each pole.
 
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        width: pixels to add on every side, or (rows, columns). Rows are at most the height.
+        method: matters only with an odd number of columns, where half a turn falls between two
+            pixels: "linear" averages them, and "nearest", for labels, takes one.
+
+    Returns:
+        The images with that many more pixels on every side, in the input's type.
+
     >>> pad_erp(jnp.arange(8).reshape(2, 4, 1), 1)[:2, :, 0].tolist()
     [[1, 2, 3, 0, 1, 2], [3, 0, 1, 2, 3, 0]]
     """

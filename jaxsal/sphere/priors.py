@@ -8,13 +8,30 @@ from jaxsal.sphere.coordinates import Shape
 
 
 def row_latitudes(height: int) -> Float[Array, "h 1"]:
-    """The latitude of each row of an equirectangular image."""
+    """The latitude of each row of an equirectangular image.
+
+    Args:
+        height: the number of rows.
+
+    Returns:
+        [height, 1], in degrees, from north to south.
+    """
     return 90 - (jnp.arange(height)[:, None] + 0.5) * (180 / height)
 
 
 def latitude_prior(
     shape: Shape, *, scale: float = 25, power: float = 1, floor: float = 0
 ) -> Float[Array, "h w"]:
-    """The density in proportion to `floor` + exp(−|latitude / `scale`|^`power`)."""
+    """The density in proportion to `floor` + exp(−|latitude / `scale`|^`power`).
+
+    Args:
+        shape: the equirectangular (height, width).
+        scale: the latitude in degrees at which the exponential has fallen to 1/e.
+        power: above 0; 1 is a Laplacian and 2 a Gaussian.
+        floor: a constant, 0 or more, beside the exponential's peak of 1.
+
+    Returns:
+        Density per steradian, [height, width].
+    """
     falling = floor + jnp.exp(-(jnp.abs(row_latitudes(shape[0]) / scale) ** power))
     return to_density(jnp.broadcast_to(falling, shape))

@@ -37,10 +37,22 @@ def erp_to_view(
     method: Sampling = "linear",
     antialias: bool = True,
 ) -> Num[Array, "*batch view_h view_w c"]:
-    """What a pinhole camera sees, as an image of `shape` = (height, width).
+    """What a pinhole camera at the sphere's centre sees.
 
-    `fov` is horizontal, edge to edge, with square pixels, or a (horizontal, vertical) pair. It
-    decides the antialiasing filter, so it can be traced only with `antialias=False`.
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        shape: the view's (height, width).
+        fov: degrees from edge to edge, below 180: horizontal, with square pixels, or a (horizontal,
+            vertical) pair. It can be traced only without antialiasing.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        method: "linear", or "nearest" for labels, which is exact and never antialiased.
+        antialias: whether to average a finer source down to the output's resolution first.
+
+    Returns:
+        [..., *shape, channels], in the input's type.
 
     >>> erp_to_view(jnp.ones((16, 32, 3)), (20, 36), fov=90, yaw=180).shape
     (20, 36, 3)
@@ -70,6 +82,21 @@ def view_to_erp(
     """Put a view back on the sphere, with 0 where the camera does not see.
 
     A view of ones gives the mask of what it covers.
+
+    Args:
+        view: a pinhole camera's images, [..., height, width, channels].
+        shape: the equirectangular (height, width).
+        fov: degrees from edge to edge, below 180: horizontal, with square pixels, or a (horizontal,
+            vertical) pair. It can be traced only without antialiasing.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        method: "linear", or "nearest" for labels, which is exact and never antialiased.
+        antialias: whether to average a finer source down to the output's resolution first.
+
+    Returns:
+        [..., *shape, channels], in the input's type.
     """
     view = source = as_image(view)
     if antialias and not is_nearest(method):
@@ -94,7 +121,21 @@ def rotate_erp(
     shape: Shape | None = None,
     antialias: bool = True,
 ) -> Num[Array, "*batch new_h new_w c"]:
-    """The sphere as seen by a camera turned by the angles, resized to `shape` if that is given."""
+    """The sphere as a rotated camera sees it.
+
+    Args:
+        erp: equirectangular images, [..., height, width, channels].
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        roll: degrees by which the right edge dips.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        method: "linear", or "nearest" for labels, which is exact and never antialiased.
+        shape: a new (height, width), or None to keep the size.
+        antialias: whether to average a finer source down to the output's resolution first.
+
+    Returns:
+        [..., height, width, channels], in the input's type.
+    """
     erp = as_image(erp)
     height, width = shape or erp.shape[-3:-1]
     is_averaged = antialias and not is_nearest(method)

@@ -11,13 +11,21 @@ from jaxsal.image.scaling import PIXELS, normalised
 
 _LARGEST = float(np.finfo(np.float32).max)
 # Added to every share, so that an empty map gives equal ones.
-_TRACE = 1e-15
+_LEAST_SHARE = 1e-15
 
 
 def split_budget(
     shares: Float[ArrayLike, "*batch rows columns"], total: float, floor: float = 0.0
 ) -> Float[Array, "*batch rows columns"]:
     """Give each tile `floor`, and the rest of `total` in proportion to its share.
+
+    Args:
+        shares: [..., rows, columns], 0 or more, at any scale; see `tile_shares`.
+        total: the budget in any unit, such as kbit/s. It must be finite in float32.
+        floor: the least that a tile gets, from 0 to `total` / the number of tiles.
+
+    Returns:
+        [..., rows, columns], in the unit of `total`; each grid sums to `total`.
 
     >>> split_budget(jnp.array([[3.0, 1.0]]), 1000, floor=100).tolist()
     [[700.0, 300.0]]
@@ -38,10 +46,19 @@ def split_budget(
 def qp_offsets(
     shares: Float[ArrayLike, "*batch rows columns"], *, strength: float = 3.0, limit: int = 12
 ) -> Int[Array, "*batch rows columns"]:
-    """`strength` steps of QP lower for each doubling of a tile's share, around a mean of 0.
+    """Offsets of an encoder's quantisation parameter (QP) for each tile, around a mean of 0.
 
-    Three steps double the squared error in H.264 and HEVC, so 3 gives each bit to the tile where it
-    lowers the attention-weighted error most. No offset passes ±`limit`.
+    Three steps double the squared error in H.264 and HEVC, so a `strength` of 3 gives each bit to
+    the tile where it lowers the attention-weighted error most.
+
+    Args:
+        shares: [..., rows, columns], 0 or more, at any scale. NaN and infinity are refused; if they
+            are traced, that grid's offsets are 0.
+        strength: steps of QP for each doubling of a share, 0 or more.
+        limit: the largest offset either way.
+
+    Returns:
+        Int32 [..., rows, columns]; lower means better quality.
 
     >>> qp_offsets(jnp.array([[1.0, 2.0, 4.0]])).tolist()
     [[3, 0, -3]]
@@ -49,7 +66,7 @@ def qp_offsets(
     array = _checked_shares(shares)
     _check_settings(strength=strength, limit=limit)
     require(
-        not is_known(shares) or np.isfinite(np.asarray(shares, float)).all(),
+        not is_known(shares) or (np.abs(np.asarray(shares, float)) <= _LARGEST).all(),
         "shares hold NaN or infinity, so there are no offsets; check the map that they came from",
     )
     return _offsets(array, strength, limit)
@@ -57,7 +74,7 @@ def qp_offsets(
 
 @jax.jit
 def _fractions(shares: Array) -> Array:
-    return normalised(jnp.where(shares < 0, 0 * shares, shares) + _TRACE)
+    return normalised(jnp.where(shares < 0, 0 * shares, shares) + _LEAST_SHARE)
 
 
 @jax.jit

@@ -15,7 +15,16 @@ _THUMBNAIL, _LEVELS = (18, 32), 5
 def is_cut(
     before: Num[ArrayLike, "*batch h w 3"], after: Num[ArrayLike, "*batch h w 3"]
 ) -> Bool[Array, "*batch"]:
-    """Whether two RGB frames show different shots: other colours, or wholly another layout."""
+    """Whether two frames show different shots: their colours or their layouts differ widely.
+
+    Args:
+        before: RGB, [..., height, width, 3]: uint8, uint16, or floats in [0, 1]. Other values are
+            refused, or give False if they are traced.
+        after: the next frame, likewise. Its size may differ.
+
+    Returns:
+        Booleans, [...].
+    """
     return _is_cut(checked_pixels(before), checked_pixels(after))
 
 
@@ -27,7 +36,18 @@ def smooth(
     time_constant: ArrayLike,
     cut: ArrayLike = False,
 ) -> Float[Array, "*batch h w"]:
-    """The next value of an exponential average over time, which starts again at a cut."""
+    """The next value of an exponential average over time, which starts again at a cut.
+
+    Args:
+        smoothed: the average so far, [..., height, width].
+        new: the latest maps, of the same size.
+        elapsed: seconds since the last update: a number, or one per example.
+        time_constant: seconds in which the old average's weight falls to 1/e; 0 keeps none of it.
+        cut: whether a new shot starts here: a boolean, or one per example.
+
+    Returns:
+        The new average, [..., height, width].
+    """
     smoothed, new = checked_maps(smoothed, new)
     dtype = jnp.result_type(smoothed, new, jnp.float32)
     smoothed, new = smoothed.astype(dtype), new.astype(dtype)

@@ -17,7 +17,7 @@ from jaxsal.sphere.coordinates import Shape, erp_directions
 from jaxsal.sphere.priors import row_latitudes
 from jaxsal.sphere.views import FieldOfView, project
 
-# Directions of view, and points that they may see, lie on this grid of 2°.
+# The 2° grid on which viewing directions are searched and summed.
 CELLS = (90, 180)
 
 
@@ -26,6 +26,14 @@ def tile_shares(
     density: Float[ArrayLike, "*batch h w"], grid: Shape, *, on_sphere: bool = True
 ) -> Float[Array, "*batch rows columns"]:
     """Each tile's share of the whole. Pixels that tiles cut through are split exactly.
+
+    Args:
+        density: non-negative maps, [..., height, width], at any scale.
+        grid: the tiles' (rows, columns).
+        on_sphere: whether the maps are equirectangular, so that pixels count by solid angle.
+
+    Returns:
+        [..., rows, columns]. Each grid sums to 1, or to 0 for a map of zeros.
 
     >>> [round(share, 6) for share in tile_shares(jnp.ones((9, 18)), (4, 8))[:2, 0].tolist()]
     [0.018306, 0.044194]
@@ -41,7 +49,17 @@ def tile_shares(
 def tile_visibility(
     density: Float[ArrayLike, "*batch h w"], grid: Shape, *, fov: FieldOfView = (90, 90)
 ) -> Float[Array, "*batch rows columns"]:
-    """The chance that some of each tile is in a viewport whose centre is drawn from `density`."""
+    """The chance that some of each tile is in a viewport whose centre is drawn from `density`.
+
+    Args:
+        density: equirectangular maps of density per steradian, [..., height, width], at any scale.
+        grid: the tiles' (rows, columns).
+        fov: the viewport's angle in degrees, below 180: one for a square, or (horizontal,
+            vertical).
+
+    Returns:
+        [..., rows, columns], from 0 to 1, worked out on a grid of 2°.
+    """
     _check_grid(grid)
     rows, columns = (
         jnp.asarray(resize_matrix(cells, count, "area").toarray() > 1e-6, jnp.float32)

@@ -44,6 +44,17 @@ def view_share(
 ) -> Float[Array, "*batch"]:
     """The share of a sphere map that lies in one viewport.
 
+    Args:
+        density: equirectangular maps of density per steradian, [..., height, width], at any scale.
+        yaw: degrees to the right.
+        pitch: degrees upward.
+        rotation: a 3×3 matrix as `sphere.rotation` makes, in place of the angles.
+        fov: the viewport's angle in degrees, below 180: one for a square, or (horizontal,
+            vertical).
+
+    Returns:
+        [...], from 0 to 1, worked out on a grid of 0.5°.
+
     >>> round(float(view_share(jnp.ones((4, 8)), yaw=30, pitch=20)), 3)
     0.167
     """
@@ -60,9 +71,20 @@ def _view_share(density: ArrayLike, camera: Orientation, fov: FieldOfView) -> Ar
 
 @partial(jax.jit, static_argnames=("count", "fov"))
 def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOfView = 90) -> Views:
-    """Each view is centred on the most attention that no view before it holds.
+    """The viewports that hold the most attention.
 
-    No view's centre lies in an earlier one, while there is room. Their edges may overlap.
+    Each is centred on the most attention that earlier ones leave out. While there is room, no
+    view's centre lies in an earlier view; their edges may overlap.
+
+    Args:
+        density: one equirectangular map of density per steradian, [height, width], at any scale.
+        count: how many views, 1 or more.
+        fov: the viewport's angle in degrees, below 180: one for a square, or (horizontal,
+            vertical).
+
+    Returns:
+        `Views` of `count` yaws, pitches and shares, the largest share first. All are NaN if the map
+        holds NaN or infinity.
     """
     (density,) = checked_maps(density)
     require(density.ndim == 2, "best_views takes one map; for a batch, use jax.vmap")
@@ -70,7 +92,7 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
     directions = erp_directions(CELLS)
 
     def window(yaw: Angle, pitch: Angle) -> Array:
-        """1 at the centre and 0 at the edge: of two views of one thing, the centred one wins."""
+        """Weights from 1 at the centre to 0 at the edge, which favour a centred subject."""
         x, y, seen = project(directions, fov, yaw=yaw, pitch=pitch)
         return jnp.where(seen, (1 - x * x) * (1 - y * y), 0)
 
@@ -86,7 +108,7 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
         first = erp_to_lonlat(column + 0.5, row + 0.5, CELLS)
 
         def centre(_: int, angles: tuple[Array, Array]) -> tuple[Array, Array]:
-            """Toward the mean of what the view holds, but within the cell that was picked."""
+            """Move toward the centre of the mass in view, without leaving the picked cell."""
             mean = ((window(*angles) * mass)[..., None] * directions).sum((0, 1))
             yaw, pitch = direction_to_lonlat(mean / mean.dot(mean) ** 0.5)
             turn = (yaw - first[0] + 180) % 360 - 180
@@ -96,7 +118,7 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
         seen = project(directions, fov, yaw=yaw, pitch=pitch)[2]
         return (jnp.where(seen, 1e-6 * mass, mass), taken + seen), (yaw, pitch)
 
-    # A trace everywhere, so that there is always somewhere new to look.
+    # A little mass everywhere, so that views of an empty region still spread out.
     mass = tile_shares(density, CELLS) + 1e-4 * tile_shares(jnp.ones((1, 1)), CELLS)
     _, (yaw, pitch) = lax.scan(pick, (mass, jnp.zeros_like(mass)), length=count)
     share = lax.map(lambda at: view_share(density, yaw=at[0], pitch=at[1], fov=fov), (yaw, pitch))
@@ -109,6 +131,14 @@ def to_world(
     yaw: ArrayLike, pitch: ArrayLike, pose: tuple[float, float, float]
 ) -> tuple[Array, Array]:
     """The compass heading and true pitch of a direction in a photo with this GPano pose.
+
+    Args:
+        yaw: degrees to the right of the photo's centre, of any shape.
+        pitch: degrees above it.
+        pose: the photo's (heading, pitch, roll) in degrees.
+
+    Returns:
+        The heading, from 0 to 360, and the pitch, from −90 to 90, in degrees.
 
     >>> [round(float(angle)) for angle in to_world(-30.0, 10.0, (20, 0, 0))]
     [350, 10]
