@@ -21,6 +21,7 @@ def scenes():
 
 @pytest.mark.parametrize("photo", ["astronaut", "chelsea", "coffee"])
 @pytest.mark.parametrize(("name", "least"), [("gbvs", 0.999), ("bms", 0.995)])
+@pytest.mark.slow
 def test_against_the_original_programs(shared, name, least, photo):
     expected = iio.imread(shared / "reference" / name / f"{photo}.png")
     actual = getattr(classic, name)(iio.imread(shared / f"reference/inputs/{photo}.png") / 255)
@@ -31,6 +32,7 @@ def test_against_the_original_programs(shared, name, least, photo):
 @pytest.mark.parametrize(
     ("photo", "suffix"), [("astronaut", ""), ("chelsea", "_nobias"), ("coffee", "")]
 )
+@pytest.mark.slow
 def test_uhm_against_the_original_program(shared, photo, suffix):
     actual = classic.uhm(
         iio.imread(shared / f"reference/inputs/{photo}.png"), centre_prior=not suffix
@@ -44,6 +46,7 @@ def test_uhm_finds_the_odd_one_out_and_keeps_an_empty_view_dark():
     assert 28 <= row < 52 and 94 <= column < 118 and maps[2].max() < 0.2
 
 
+@pytest.mark.slow
 def test_each_gbvs_feature_against_the_original(shared):
     expected = np.load(shared / "reference/gbvs/coffee_stages.npz")["features"]
     actual = jax.jit(feature_maps)(iio.imread(shared / "reference/inputs/coffee.png") / 255)
@@ -60,6 +63,7 @@ def test_the_odd_one_out_wins_and_a_blank_image_is_finite(model):
 
 
 @each_model
+@pytest.mark.slow
 def test_jointly_an_empty_view_stays_dark(model):
     maps = model(scenes(), jointly=True)
     assert maps[0].max() > 0.9 and maps[2].max() < 0.05

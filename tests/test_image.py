@@ -75,6 +75,7 @@ def test_reconstruction_follows_components_and_winding_paths():
         ((1, 3, 1100), 5, "SAME", False),
     ],
 )
+@pytest.mark.slow
 def test_tiled_convolution_and_its_gradients(shape, size, padding, relu):
     operands = uniform(*shape, 3) - 0.5, uniform(size, size, 3, 4) - 0.5, uniform(4) - 0.5
 

@@ -94,6 +94,7 @@ def test_nss_refuses_blurred_maps_and_has_no_score_without_fixations():
 
 
 @pytest.mark.parametrize("loss", [*LOSSES, losses.nss_loss], ids=lambda loss: loss.__name__)
+@pytest.mark.slow
 def test_losses_are_finite_on_empty_and_constant_maps(loss):
     spike = np.eye(6, 9) * (np.arange(9) == 0)
     maps = np.stack(
@@ -107,6 +108,7 @@ def test_losses_are_finite_on_empty_and_constant_maps(loss):
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: loss.__name__)
+@pytest.mark.slow
 def test_gradients_match_differences_and_nan_is_not_hidden(loss):
     with jax.enable_x64():
         p, t, direction = uniform(3, 6, 9).astype(float) * 0.8 + 0.1

@@ -79,6 +79,7 @@ def test_antialiasing_shifts_nothing(height):
     assert degrees_apart(erp, ERP).max() < 0.05
 
 
+@pytest.mark.slow
 def test_large_images_equal_the_traced_path():
     erp = uniform(2, 1024, 2048, 1)
     to_cube = lambda yaw: sphere.erp_to_cube(erp, 256, yaw=yaw, pitch=50, antialias=False)
@@ -145,6 +146,7 @@ def test_constants_are_unchanged(value):
 
 
 @each_resampler
+@pytest.mark.slow
 def test_types_are_kept_and_integers_rounded(resample, shape):
     pixels = (255 * uniform(*shape, 3)).astype(np.uint8)
     exact = resample(pixels.astype(np.float32), yaw=10)
@@ -158,12 +160,14 @@ def test_types_are_kept_and_integers_rounded(resample, shape):
 
 @each_resampler
 @pytest.mark.parametrize("count", [1, 3, 6])
+@pytest.mark.slow
 def test_batches_equal_a_loop(resample, shape, count):
     images = uniform(count, *shape, 2)
     assert_allclose(resample(images, pitch=9), [resample(x, pitch=9) for x in images], atol=1e-6)
 
 
 @each_resampler
+@pytest.mark.slow
 def test_jit_and_vmap_over_images_and_angles(resample, shape):
     images, yaws = uniform(2, *shape, 2), jnp.array([17.0, -95.0])
     batched = jax.jit(jax.vmap(lambda image, yaw: resample(image, yaw=yaw, roll=5)))(images, yaws)
@@ -172,6 +176,7 @@ def test_jit_and_vmap_over_images_and_angles(resample, shape):
 
 
 @each_resampler
+@pytest.mark.slow
 def test_gradients_are_finite_at_the_poles(resample, shape):
     total = lambda image, turn: (resample(image, **named(turn)) ** 2).sum()
     gradient = jax.jit(jax.grad(total, (0, 1)))
@@ -223,6 +228,7 @@ def test_a_border_mixes_only_its_two_faces():
 
 
 @pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.slow
 def test_stripes_do_not_alias(axis):
     stripes = (np.indices((1024, 2048))[axis] % 2)[..., None].astype(np.float32)
     assert np.abs(sphere.erp_to_cube(stripes, 32) - 0.5).max() < 0.02
