@@ -19,7 +19,7 @@ OF_MAPS = {
     "cell_shares": partial(viewport.tile_shares, grid=(90, 180)),
     "tile_visibility": partial(viewport.tile_visibility, grid=(4, 7)),
     "view_share": partial(viewport.view_share, yaw=30.0, pitch=20.0),
-    "smooth": lambda x: viewport.smooth(x, np.ones(x.shape), 1.0, 2.0),
+    "smooth": lambda x: viewport.smooth(x, np.ones(x.shape), 1.0, 2.0)[..., 1, 2],
     "split_budget": partial(viewport.split_budget, total=1000),
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from jaxsal.errors import require
+from jaxsal.hardware import on_cpu
 
 # Resampling overshoots a little.
 _LOWEST, _HIGHEST = -0.01, 1.01
@@ -38,12 +39,11 @@ def checked_pixels(images: Any) -> Any:
     if isinstance(images, jax.core.Tracer):
         fits = ((images > _LOWEST) & (images < _HIGHEST)).all((-3, -2, -1), keepdims=True)
         return jnp.where(fits, images, jnp.nan)
+    # On a CPU, XLA's minimum and maximum skip NaN at some sizes; NumPy reads the same memory.
+    values = np.asarray(images) if on_cpu() else images
     # A known array may be a constant inside someone's jit.
     with jax.ensure_compile_time_eval():
-        low, high = float(images.min()), float(images.max())
-        # On a CPU, XLA's minimum and maximum skip NaN at some sizes.
-        if isinstance(images, jax.Array) and jnp.isnan(images.sum()):
-            low = high = np.nan
+        low, high = float(values.min()), float(values.max())
     require(
         low > _LOWEST and high < _HIGHEST,
         f"pixels must be uint8, uint16, or floats in [0, 1]; these run from {low:g} to {high:g}",

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Num
 
 from jaxsal.image import resize, to_float
-from jaxsal.image.checks import are_finite, checked_maps, checked_pixels
+from jaxsal.image.checks import checked_maps, checked_pixels
 
 _THUMBNAIL, _LEVELS = (18, 32), 5
 
@@ -46,7 +46,7 @@ def smooth(
         cut: whether a new shot starts here: a boolean, or one per example.
 
     Returns:
-        The new average, [..., height, width].
+        The new average, [..., height, width]. A NaN or infinite pixel is NaN until a cut.
     """
     smoothed, new = checked_maps(smoothed, new)
     dtype = jnp.result_type(smoothed, new, jnp.float32)
@@ -59,7 +59,7 @@ def smooth(
     kept = jnp.exp(-elapsed / jnp.maximum(time_constant, 1e-9))
     # In this form, an unchanged map stays bit for bit the same.
     result = jnp.where(cut, new, kept * (smoothed - new) + new)
-    return jnp.where(are_finite(result)[..., None, None], result, jnp.nan)
+    return jnp.where(jnp.isinf(result), jnp.nan, result)
 
 
 @jax.jit
