@@ -10,9 +10,9 @@ from benchmarks.peers.fusion import fusion_cnn
 from benchmarks.peers.losses import fusion_loss
 from benchmarks.timing import print_machine, race
 from jaxsal import losses
-from jaxsal.checkpoints.weights import get_weights
 from jaxsal.hardware import compute_dtype, on_cpu
 from jaxsal.models import FusionCNN
+from jaxsal.nn.weights import get_weights
 
 
 def compare(count: int, size: int) -> None:

@@ -22,9 +22,9 @@ from benchmarks.peers.losses import mds_loss
 from benchmarks.timing import print_machine, race
 from jaxsal import losses
 from jaxsal.checkpoints import load_model
-from jaxsal.checkpoints.mds_vitnet import from_state_dicts
 from jaxsal.checkpoints.store import save_step
 from jaxsal.hardware import on_cpu
+from jaxsal.models.mds.convert import from_state_dicts
 
 _PEERS = {"PyTorch, explicit attention": False, "PyTorch, fused attention": True}
 _PEAK = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

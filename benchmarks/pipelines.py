@@ -9,10 +9,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from jaxsal.data.example import fit_map
 from jaxsal.data.splits import read_split
 from jaxsal.evaluation import Judge
-from jaxsal.inference.named import get_predictor
+from jaxsal.inference.opening import open_predictor
+from jaxsal.io.resizing import fit_map
 from jaxsal.io.tables import markdown
 from jaxsal.settings import DataSettings
 
@@ -27,12 +27,13 @@ if __name__ == "__main__":
     examples = read_split(DataSettings(sys.argv[1]), "all").examples
     results = defaultdict(list)
     for model in ("lite", "fusion", *sys.argv[2:]):
-        predictor = get_predictor(model, "sphere", baselines=model == "fusion")
+        predictor = open_predictor(model)
         for example in examples:
             judge = Judge(example.truth(), projection="sphere")
-            pixels = example.pixels(predictor.input_shape)
+            pixels = example.pixels(predictor.input_size("sphere"))
             for turn in TURNS:
-                for output, values in predictor.maps(turned(pixels, turn)).items():
+                maps = predictor.maps(turned(pixels, turn), "sphere", baselines=model == "fusion")
+                for output, values in maps.items():
                     scores = judge(fit_map(turned(values, -turn), judge.shape, "sphere"))
                     results[f"{model}: {output}"].append((scores["cc"], scores["kld"]))
     rows = [["", "CC", "KLD", "CC, unturned"]]

@@ -12,22 +12,21 @@ import jaxsal
 from benchmarks.peers.readout import lite
 from benchmarks.timing import print_machine, race
 from jaxsal.checkpoints import load_model
-from jaxsal.checkpoints.trunks import load_trunk
 from jaxsal.image import to_float
-from jaxsal.inference.readout import readout_predictor
+from jaxsal.inference.predictor import Predictor
 from jaxsal.io.images import read_image
 
 if __name__ == "__main__":
     print_machine("torch", "timm")
     photo, panorama = map(Path, sys.argv[1:])
     model = load_model("lite")
-    load_trunk(model.trunk)  # The weights that both sides can load; the work is the same.
-    ours, theirs = readout_predictor(model, "lite"), lite(model)
+    model.trunk.load_pretrained()  # The weights that both sides can load; the work is the same.
+    ours, theirs = Predictor(model), lite(model)
     image = jax.device_put(to_float(read_image(photo, model.settings.input_size)[None]))
     tensor = torch.tensor(np.array(image)).permute(0, 3, 1, 2)
     jobs = {
         "PyTorch, CPU": partial(theirs, tensor),
-        "jaxsal": lambda: ours.apply(ours.weights, image)["lite"],
+        "jaxsal": lambda: ours.run(model.forward, image),
     }
     race("lite's network at 288×384", jobs, rounds=8, repeats=5)
     expected, actual = (np.asarray(job()) for job in jobs.values())

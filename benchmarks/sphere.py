@@ -13,11 +13,13 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
 from jaxsal import metrics, sphere
-from jaxsal.data.example import Example, fit_map
+from jaxsal.data.example import Example
 from jaxsal.data.splits import read_split
 from jaxsal.evaluation import Judge
-from jaxsal.inference.named import get_predictor
-from jaxsal.inference.readout import SPHERE_SHAPE, VIEWING, Viewing, anchored_views, turned_back
+from jaxsal.inference.opening import open_predictor
+from jaxsal.io.resizing import fit_map
+from jaxsal.models.readout.model import SPHERE_SHAPE, anchored_views, rotated_back
+from jaxsal.nn.viewing import VIEWING, Viewing
 from jaxsal.settings import DataSettings
 
 MODELS = ("lite", "best")
@@ -28,9 +30,11 @@ def blended_scores(examples: list[Example]) -> np.ndarray:
     """[model, panorama, height, width]."""
 
     def one(name: str, example: Example) -> jax.Array:
-        flat, shape = get_predictor(name), get_predictor(name, "sphere").input_shape
+        predictor = open_predictor(name)
+        shape = predictor.input_size("sphere")
         views, turn = anchored_views(example.pixels(shape), shape[0] // 2)
-        return turned_back(sphere.blend_views(flat.scores(flat.weights, views), SPHERE_SHAPE), turn)
+        scores = predictor.model.view_scores(views, predictor.run)
+        return rotated_back(sphere.blend_views(scores, SPHERE_SHAPE), turn)
 
     return np.array([[one(name, example) for example in examples] for name in MODELS])
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
+from jaxsal.inference.readout import VIEWING
 from scipy.interpolate import PchipInterpolator
 
 import jaxsal
 from jaxsal import sphere, viewport
 from jaxsal.data.example import Example
 from jaxsal.data.splits import read_split
-from jaxsal.inference.readout import VIEWING
 from jaxsal.io.encoders import write_addroi
 from jaxsal.settings import DataSettings, Target
 

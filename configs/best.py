@@ -6,11 +6,16 @@ python train.py --config configs/best.py --config.data.root=DIR
 
 from ml_collections import ConfigDict
 
-from jaxsal.training.config import eye_tracking_config
+from jaxsal.training.config import EYE_TRACKING, default_config
 
 
 def get_config() -> ConfigDict:
-    config = eye_tracking_config()
+    config = default_config("readout", data=EYE_TRACKING)
+    config.data.root = None
+    config.train.batch_size = 12
+    config.train.optimizer = "adamw"
+    config.train.weight_decay = 0.1
+    config.train.schedule = "cosine"
     config.model.trunk = "dinov2"
     config.model.input_size = (336, 448)
     config.model.view_size = 280

@@ -7,14 +7,13 @@ python train.py --config configs/finetune.py:best --config.data.root=DIR    From
 from ml_collections import ConfigDict
 
 from jaxsal.checkpoints.loading import describe_saved
-from jaxsal.settings import ReadoutRun, ReadoutSettings, parse
-from jaxsal.training.config import default_config
+from jaxsal.training import default_config
 
 
 def get_config(start: str = "lite") -> ConfigDict:
     """`start` may also be the folder of an earlier run."""
-    model = parse(ReadoutSettings, describe_saved(start)["settings"])
-    config = default_config(ReadoutRun(start=start, model=model))
+    config = default_config("readout", start=start)
+    config.model = describe_saved(start)["settings"]
     config.data.root = None
     config.data.usual_sigma = True
     config.mirror = True

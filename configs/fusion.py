@@ -15,12 +15,11 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
-from jaxsal.settings import FusionRun
 from jaxsal.training.config import EYE_TRACKING, default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = default_config(FusionRun())
+    config = default_config("fusion")
     config.data.sigma = 3.34  # Degrees, as in Salient360!'s head maps.
     config.model.base = "gbvs"
     config.train.optimizer = "adam"

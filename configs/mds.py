@@ -12,12 +12,11 @@ python train.py --config configs/mds.py:small --config.data.root=DIR
 
 from ml_collections import ConfigDict
 
-from jaxsal.settings import MDSRun
 from jaxsal.training.config import EYE_TRACKING, default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = default_config(MDSRun())
+    config = default_config("mds")
     config.data.sigma = 19.0  # Pixels, as in SALICON.
     config.train.optimizer = "adam8bit"
     config.train.learning_rate = 1e-5

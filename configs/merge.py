@@ -10,12 +10,11 @@ python train.py --config configs/merge.py:small    The shipped mds-small; see do
 
 from ml_collections import ConfigDict
 
-from jaxsal.settings import MergeRun
-from jaxsal.training.config import default_config
+from jaxsal.training import default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = default_config(MergeRun())
+    config = default_config("merge")
     config.train.optimizer = "adamw"
     config.train.weight_decay = 0.01
     config.train.learning_rate = 1e-5

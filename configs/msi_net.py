@@ -10,12 +10,11 @@ python train.py --config configs/msi_net.py:paper --config.data.root=DIR
 
 from ml_collections import ConfigDict
 
-from jaxsal.settings import MSIRun
-from jaxsal.training.config import default_config
+from jaxsal.training import default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = default_config(MSIRun())
+    config = default_config("msi_net")
     config.data.sigma = 19.0  # Pixels, as in SALICON.
     config.train.optimizer = "adam"
 

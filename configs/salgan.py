@@ -9,12 +9,11 @@ python train.py --config configs/salgan.py:paper --config.data.root=DIR
 
 from ml_collections import ConfigDict
 
-from jaxsal.settings import SalGANRun
-from jaxsal.training.config import default_config
+from jaxsal.training import default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = default_config(SalGANRun())
+    config = default_config("salgan")
     config.data.sigma = 19.0  # Pixels, as in SALICON.
     config.adversarial.content_weight = 0.05
 

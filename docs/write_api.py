@@ -4,38 +4,40 @@ import ast
 import importlib
 import inspect
 import textwrap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 PAGE = Path(__file__).with_name("api.md")
 MODULES = (
     "",
-    ".sphere",
-    ".viewport",
-    ".metrics",
-    ".losses",
-    ".evaluation",
-    ".classic",
-    ".image",
-    ".optimizers",
-    ".models",
+    *(f".{name}" for name in ("sphere", "viewport", "metrics", "losses", "evaluation", "data")),
+    *(f".{name}" for name in ("training", "classic", "image", "optimizers", "models", "trunks")),
     ".checkpoints",
 )
 
 
-def page() -> str:
-    parts = ["# API reference", "Written from the docstrings by `python docs/write_api.py`."]
-    for module in (importlib.import_module(f"jaxsal{name}") for name in MODULES):
-        parts += [f"## {module.__name__}", inspect.getdoc(module) or ""]
+def public(suffixes: Sequence[str] = MODULES) -> Iterator[tuple[str, object]]:
+    """The functions and classes of these modules."""
+    for module in (importlib.import_module(f"jaxsal{suffix}") for suffix in suffixes):
         for name in getattr(module, "__all__", None) or dir(module):
             found = inspect.unwrap(getattr(module, name))
-            is_own = (
-                hasattr(module, "__all__") or getattr(found, "__module__", "") == module.__name__
-            )
+            is_own = getattr(found, "__module__", "") == module.__name__
             if (
                 callable(found)
                 and not name.startswith("_")
-                and (is_own or module.__name__ == "jaxsal")
+                and (is_own or hasattr(module, "__all__"))
             ):
+                yield name, found
+
+
+def page() -> str:
+    parts = ["# API reference", "Written from the docstrings by `python docs/write_api.py`."]
+    seen = set()
+    for suffix in MODULES:
+        parts += [f"## jaxsal{suffix}", inspect.getdoc(importlib.import_module(f"jaxsal{suffix}"))]
+        for name, found in public([suffix]):
+            if found not in seen:
+                seen.add(found)
                 text = f"{_signature(name, found)}\n\n{inspect.getdoc(found)}"
                 parts += [f"### {name}", f"```text\n{text}\n```"]
     return "\n\n".join(parts) + "\n"

@@ -52,7 +52,7 @@ def shared():
 @pytest.fixture(scope="session")
 def hub():
     from jaxsal import InputError
-    from jaxsal.checkpoints.hub import MOBILENET, weights_file
+    from jaxsal.trunks.hub import MOBILENET, weights_file
 
     try:
         weights_file(MOBILENET)

@@ -7,7 +7,7 @@ import pytest
 from flax import nnx
 
 from jaxsal import classic, models
-from jaxsal.models.attention import attention
+from jaxsal.nn.attention import attention
 from tests.helpers import correlation, uniform
 
 

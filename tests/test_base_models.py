@@ -12,12 +12,12 @@ from numpy.testing import assert_allclose
 
 import jaxsal
 from jaxsal import InputError, models
-from jaxsal.checkpoints.hub import read_tensors
 from jaxsal.checkpoints.store import save_step
-from jaxsal.checkpoints.vgg import load_imagenet_vgg, read_msi_net
-from jaxsal.inference.vgg import fitted
-from jaxsal.models.assembled import MSIModel
-from jaxsal.settings import IMAGENET_VGG, VGGSettings
+from jaxsal.models.msi_net import MSIModel
+from jaxsal.models.msi_net.convert import read_msi_net
+from jaxsal.models.over_vgg import VGGSettings
+from jaxsal.trunks.hub import IMAGENET_VGG, read_tensors
+from jaxsal.trunks.vgg import load_imagenet_vgg
 from tests.helpers import uniform, write_scenes
 
 PIXELS = uniform(1, 144, 192, 3)  # Large enough for the widest dilation, and for Winograd.
@@ -51,6 +51,7 @@ def test_parameter_counts(kind, count):
     )
 
 
+@pytest.mark.slow
 def test_salgans_file_converts(peer, tmp_path, cli):
     arrays, expected = peer("salgan")
     # Lasagne's decoder layers hold the kernels of a true convolution.
@@ -69,6 +70,7 @@ def test_salgans_file_converts(peer, tmp_path, cli):
     cli("convert", "salgan", tmp_path / "other.npz", "--out", tmp_path, fails="holds 2 arrays")
 
 
+@pytest.mark.slow
 def test_msi_nets_frozen_graph_converts(peer, tmp_path, cli):
     from tensorboardX.proto.graph_pb2 import GraphDef
 
@@ -101,6 +103,7 @@ def test_msi_nets_frozen_graph_converts(peer, tmp_path, cli):
 
 
 @pytest.mark.parametrize("bgr", [False, True])
+@pytest.mark.slow
 def test_the_imagenet_trunk_takes_each_networks_own_scaling(hub, bgr):
     trunk = nnx.eval_shape(lambda: models.VGG16(rngs=nnx.Rngs(0)))
     load_imagenet_vgg(trunk, IMAGENET_VGG, bgr=bgr)
@@ -119,7 +122,7 @@ def narrow_msi_net():
 
 
 def test_msi_net_pads_an_image_to_its_size():
-    padded = fitted(narrow_msi_net(), np.ones((23, 64, 3), np.float32))[:, 0, 0]
+    padded = narrow_msi_net().fitted(np.ones((23, 64, 3), np.float32))[:, 0, 0]
     assert_allclose(padded, [126 / 255] * 10 + [1] * 12 + [126 / 255] * 10, atol=1e-6)
 
 
@@ -139,7 +142,7 @@ def in_numpy(image):
     return np.ptp(np.asarray(image), axis=-1)[None]
 
 
-@pytest.mark.parametrize("function", [vividness, in_numpy])
+@pytest.mark.parametrize("function", [vividness, jaxsal.on_host(in_numpy)])
 def test_any_function_is_a_model_even_under_jit(function):
     expected = np.ptp(PIXELS, axis=-1) / np.ptp(PIXELS, axis=-1).sum()
     assert_allclose(jaxsal.predict(PIXELS[0], model=function), expected[0], rtol=1e-4)
@@ -148,6 +151,7 @@ def test_any_function_is_a_model_even_under_jit(function):
         jaxsal.predict(PIXELS[0], model=lambda image: image)
 
 
+@pytest.mark.slow
 def test_the_comparison_takes_functions_and_checkpoints(tmp_path, cli):
     data = write_scenes(tmp_path / "data", "sphere", train=2, val=2)
     out = tmp_path / "out"

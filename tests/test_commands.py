@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 import jaxsal
-from jaxsal.checkpoints.loading import SHIPPED
+from jaxsal.nn.family import named_models
 from tests.helpers import contents, correlation, uniform, write_scenes
 
 
@@ -27,7 +27,7 @@ def test_predict_writes_three_files_and_goes_on_past_a_bad_image(root, tmp_path,
         (images / name).write_text("not an image")
     cli("predict", images, "--model", "gbvs", "--out", out, fails="broken.jpg")
     density = np.load(out / "val1.npy")
-    assert len(list(out.iterdir())) == 6 and iio.imread(out / "val1.overlay.jpg").shape == (
+    assert len(list(out.glob("val*"))) == 6 and iio.imread(out / "val1.overlay.jpg").shape == (
         192,
         256,
         3,
@@ -49,7 +49,7 @@ def test_predict_overwrites_no_input(root, tmp_path, cli):
     cli("predict", images, "--save", "gif", "--out", tmp_path, fails="choose from npy")
     assert contents(root) == before
     shutil.copy(images / "val0.png", tmp_path)
-    cli("predict", images, "--model", "gbvs", "--out", tmp_path, fails="not an earlier map")
+    cli("predict", images, "--model", "gbvs", "--out", tmp_path, fails="not an earlier output")
     for _ in range(2):
         cli("predict", images, "--model", "gbvs", "--out", tmp_path / "out")
 
@@ -99,14 +99,16 @@ def test_eval_scores_saved_maps_of_any_size(root, tmp_path, cli):
     assert "blurred by 9 px" in cli(*words, "--sigma", 9)
 
 
+@pytest.mark.slow
 def test_mds_small_reaches_its_score(shared, imagenet_trunk, tmp_path, cli):
     data = shared / "flat/osie"
     cli("eval", "--model", "mds-small", "--data", data, "--sigma", 19.2, "--out", tmp_path)
     assert json.loads((tmp_path / "summary.json").read_text())["mean"]["cc"] >= 0.84
 
 
+@pytest.mark.slow
 def test_mds_small_is_small_and_finds_the_discs(imagenet_trunk, root):
-    assert SHIPPED["mds-small"].stat().st_size <= 10**7
+    assert named_models()["mds-small"].stat().st_size <= 10**7
     density = jaxsal.predict(root / "val/images/val0.png", model="mds-small")
     assert correlation(density, iio.imread(root / "val/maps/val0.png")) > 0.5
     # Floats for both: from a file, `predict` rounds the resized image to 8 bits.

@@ -6,13 +6,16 @@ from PIL import Image
 from scipy import ndimage
 
 from jaxsal import InputError, sphere
-from jaxsal.data.batches import training_batches, validation_batches
+from jaxsal.data.batching import training_batches, validation_batches
+from jaxsal.data.leaks import without_copies
 from jaxsal.data.prepared import Prepared
 from jaxsal.data.splits import read_split
 from jaxsal.io.fixations import read_fixations
-from jaxsal.io.images import image_shape, read_image, read_map
+from jaxsal.io.images import Picture, read_image
+from jaxsal.io.maps import read_map
+from jaxsal.io.resizing import fit_map
 from jaxsal.settings import DataSettings
-from tests.helpers import uniform, write_scenes
+from tests.helpers import photo, uniform, write_scenes
 
 PIXELS = (255 * uniform(20, 40, 3)).astype(np.uint8)
 
@@ -122,7 +125,11 @@ def test_exif_rotation(tmp_path, suffix):
     exif[274] = 6
     options = {"quality": 98, "subsampling": 0} if suffix == ".jpg" else {}
     Image.fromarray(np.rot90(upright)).save(path, exif=exif, **options)
-    assert image_shape(path) == (200, 400) and read_image(path, (30, 50)).shape == (30, 50, 3)
+    assert Picture(path).tagged.shape == (200, 400) and read_image(path, (30, 50)).shape == (
+        30,
+        50,
+        3,
+    )
     assert np.abs(read_image(path).astype(int) - upright).mean() < 2
 
 
@@ -150,7 +157,7 @@ def test_prepared_examples_are_keyed_by_files_and_recipe(tmp_path):
     def prepared(*recipe):
         calls.clear()
         prepare = lambda e: calls.append(e.name) or {"x": e.truth((2, 2))}
-        return Prepared(read(root, "train").examples, prepare, *recipe), sorted(calls)
+        return Prepared(read(root, "train").examples, prepare, *recipe).ready(), sorted(calls)
 
     source, first = prepared("a", 1)
     assert len(first) == 3 and prepared("a", 1)[1] == [] and prepared("a", 2)[1] == first
@@ -169,3 +176,26 @@ def test_batches_cover_each_epoch_and_resume():
     assert sorted(first) == sorted(second) == list(range(10)) and list(first) != list(second)
     assert_array_equal(stream(2, 5), stream(5)[8:])
     assert [b["x"].tolist() for b in validation_batches(source, 4)][-1] == [8, 9, 9, 9]
+
+
+def test_a_smaller_copy_is_a_leak_and_a_changed_detail_is_not(tmp_path):
+    changed = photo().copy()
+    changed[100:116, 100:116] = 255
+    root = folder(tmp_path, "image,x,y\na,5,5\nb,5,5\nc,5,5")
+    for name, pixels in (("a.png", photo()), ("b.jpg", photo((120, 160))), ("c.png", changed)):
+        iio.imwrite(root / "images" / name, pixels)
+    first, *rest = read(root).examples
+    assert [example.name for example in without_copies(rest, [first])] == ["c"]
+
+
+@pytest.mark.parametrize("shape", [(480, 641), (20, 200), (1000, 9), (1, 1), (299, 96)])
+def test_maps_are_resized_as_pillow_does_and_keep_their_ties(shape):
+    values = uniform(300, 96)
+    assert_allclose(
+        fit_map(values, shape, "flat"), Image.fromarray(values).resize(shape[::-1], 2), atol=1e-6
+    )
+    thrice = Image.fromarray(np.tile(values, 3)).resize((3 * shape[1], shape[0]), 2)
+    assert_allclose(
+        fit_map(values, shape, "sphere"), np.split(np.array(thrice), 3, 1)[1], atol=1e-6
+    )
+    assert not np.ptp(fit_map(0 * values + 0.3, shape, "flat"))

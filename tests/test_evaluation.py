@@ -9,10 +9,13 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 from scipy import stats
 
+import jaxsal
 from jaxsal import InputError, metrics, sphere
-from jaxsal.evaluation import Judge
+from jaxsal.checkpoints.loading import describe_saved
+from jaxsal.evaluation import Judge, Predictions
 from jaxsal.evaluation.statistics import estimate
 from tests.helpers import uniform, write_scenes
 from tests.test_metrics import F, P, T
@@ -143,9 +146,8 @@ def test_the_challenge_protocols_against_their_descriptions():
     p, t = p / p.sum(), t / t.sum()
     scores = Judge(truth, counts, projection="sphere", protocol="salient360-2018")(prediction)
     assert scores["cc"] == pytest.approx(np.corrcoef(p.ravel(), t.ravel())[0, 1], abs=1e-5)
-    assert scores["kld"] == pytest.approx(
-        np.sum(t * np.log((t + 2.2204e-16) / (p + 2.2204e-16))), abs=1e-5
-    )
+    both = [np.sum(a * np.log((a + 2.2204e-16) / (b + 2.2204e-16))) for a, b in ((t, p), (p, t))]
+    assert scores["kld"] == pytest.approx(np.mean(both), abs=1e-5)
     assert scores["sim"] == pytest.approx(np.minimum(p, t).sum(), abs=1e-5)
 
 
@@ -158,10 +160,11 @@ def test_emd_is_the_distance_moved():
     assert metrics.emd(here, there, on_sphere=True) == pytest.approx(20, abs=1e-3)
 
 
-def test_intervals_match_scipys_bootstrap():
-    values = uniform(60).astype(float)
-    expected = stats.bootstrap([values], np.mean, method="percentile", random_state=0)
-    assert_allclose(estimate(values)[1:], expected.confidence_interval, atol=0.006)
+def test_intervals_match_the_normal_approximation():
+    values = uniform(600).astype(float)
+    expected = stats.norm.interval(0.95, values.mean(), stats.sem(values))
+    assert_allclose(estimate(values)[1:], expected, atol=0.002)
+    assert estimate(values[:1]) == (values[0],) * 3
 
 
 NAME = "<img src=x onerror=alert(1)>"
@@ -245,3 +248,74 @@ def test_bad_predictions_are_named(scenes, tmp_path, cli):
     assert not (tmp_path / "out").exists()
     path.rename(path.with_name("val3_128x96_32b.bin"))
     assert "mds protocol" in cli(*words, "--protocol", "mds")
+
+
+def test_the_function_and_the_command_agree_and_take_ones_own_metric(scenes, tmp_path, cli):
+    def spread(prediction, fixations, weights):
+        return (prediction * weights).sum() * fixations.sum()
+
+    saved = Predictions(tmp_path / "poor")
+    cli("eval", "--predictions", saved.folder, "--data", scenes, "--out", tmp_path)
+    assert jaxsal.evaluate(saved, scenes).summary == json.loads(
+        (tmp_path / "summary.json").read_text()
+    )
+    assert jaxsal.evaluate({"x": saved}, scenes, metrics=[spread]).scores["x"][
+        "spread"
+    ] == pytest.approx(32, abs=1.01)
+    with pytest.raises(InputError, match="asks for gaze; there are truth"):
+        jaxsal.evaluate(saved, scenes, metrics=[lambda prediction, gaze: 0])
+
+
+def test_log_densities_are_known_by_their_sum(scenes, tmp_path, cli):
+    def density(image):
+        values = image[..., 0] ** 4 + 1e-3
+        return values / values.sum()
+
+    expected = jaxsal.evaluate(density, scenes).summary["mean"]
+    logarithm = lambda image: jax.numpy.log(density(image))
+    assert jaxsal.evaluate(logarithm, scenes).summary["mean"] == pytest.approx(expected, abs=1e-4)
+    pixels = uniform(1, 6, 8, 3)
+    assert_allclose(jax.jit(jaxsal.load(logarithm))(pixels), density(pixels), rtol=1e-4)
+    assert np.isnan(jax.jit(jaxsal.load(lambda image: logarithm(image) + 1))(pixels)).all()
+
+    (folder := tmp_path / "logs").mkdir()
+    words = "eval", "--predictions", folder, "--data", scenes, "--out", tmp_path
+    for shift, flags in ((0, ()), (3, ("--map-values", "log"))):
+        for path in (scenes / "images").iterdir():
+            np.save(folder / f"{path.stem}.npy", logarithm(iio.imread(path) / 255) + shift)
+        cli(*words, *flags)
+        found = json.loads((tmp_path / "summary.json").read_text())["mean"]
+        assert found == pytest.approx(expected, abs=1e-4)
+    cli(*words, fails="--map-values")
+
+
+@pytest.mark.parametrize("count", [12, 120])
+def test_the_benchmarks_shuffled_auc_of_a_centre_prior_is_a_half(count, tmp_path):
+    rng, lines = np.random.default_rng(0), ["image,x,y"]
+    (tmp_path / "images").mkdir()
+    for index in range(count):
+        iio.imwrite(tmp_path / f"images/{index}.png", np.zeros((60, 80), np.uint8))
+        lines += [f"{index},{x},{y}" for x, y in rng.normal((40, 30), (16, 12), (30, 2))]
+    (tmp_path / "fixations.csv").write_text("\n".join(lines))
+    summary = jaxsal.evaluate(
+        lambda image: image[..., 0], tmp_path, sigma=3, protocol="mit"
+    ).summary
+    assert summary["centre_prior"]["shuffled_auc"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_shipped_models_know_their_training_images(shared, tmp_path):
+    """Even at half the size, heavily compressed, and under another name."""
+    (tmp_path / "images").mkdir()
+    names = "osie/train", "mit1003/train", "eyecrowd/train", "osie/val", "mit1003/val"
+    for index, name in enumerate(names):
+        image = Image.open(min((shared / "flat" / name / "images").iterdir()))
+        image.reduce(2).save(tmp_path / f"images/{index}.jpg", quality=40)
+    (tmp_path / "fixations.csv").write_text("image,x,y\n" + "".join(f"{i},9,9\n" for i in range(5)))
+    evaluation = jaxsal.evaluate("lite", tmp_path, sigma=9)
+    assert evaluation.images == ["3", "4"] and "3 more left out" in str(evaluation)
+    summary = jaxsal.evaluate("lite", tmp_path, sigma=9, include_training=True).summary
+    assert (summary["images"], summary["training_images_scored"]) == (5, 3)
+    assert (
+        len({describe_saved(n)["training_images"] for n in ("lite", "best", "fusion", "mds-small")})
+        == 1
+    )

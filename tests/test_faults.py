@@ -8,18 +8,23 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import jaxsal
 from jaxsal.checkpoints import store
-from jaxsal.checkpoints.hub import read_tensors
 from jaxsal.data.synthetic import render
-from tests.helpers import CONFIGS, assert_trees_close, config_flags, contents, write_scenes
+from jaxsal.trunks.hub import read_tensors
+from tests.helpers import (
+    CONFIGS,
+    RELEASED,
+    assert_trees_close,
+    config_flags,
+    contents,
+    write_scenes,
+)
 
-RELEASED = Path(__file__).parent / "released"
 FLAGS = {"model.widths": 3, "model.face_size": 8, "train.batch_size": 2}
 # Each restart costs ten seconds, so only a few are made unless this asks for more.
 KILLS = int(os.environ.get("JAXSAL_TEST_KILLS", 2))
@@ -76,6 +81,7 @@ def unbroken(start, tmp_path_factory):
     return last_weights(workdir)
 
 
+@pytest.mark.slow
 def test_kills_a_full_disk_and_sigterm_lose_nothing(start, unbroken, tmp_path):
     import resource
 
@@ -106,6 +112,7 @@ def test_kills_a_full_disk_and_sigterm_lose_nothing(start, unbroken, tmp_path):
     assert not list(tmp_path.glob("checkpoints/.*"))
 
 
+@pytest.mark.slow
 def test_two_processes_equal_one(start, unbroken, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

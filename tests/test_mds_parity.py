@@ -12,10 +12,9 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import load_file, save_file
 
 from jaxsal import InputError, checkpoints, models
-from jaxsal.checkpoints.hub import weights_file
-from jaxsal.checkpoints.mds_vitnet import from_state_dicts
-from jaxsal.checkpoints.weights import weights_digest
-from jaxsal.settings import IMAGENET_TRUNK
+from jaxsal.models.mds.convert import from_state_dicts
+from jaxsal.nn.weights import weights_digest
+from jaxsal.trunks.hub import IMAGENET_TRUNK, weights_file
 from tests.helpers import uniform
 
 FILES = ("ViT_multidecoder", "CNNMerge")
@@ -33,6 +32,7 @@ def state_dicts(reference):
     return [seeded(name) for name in FILES]
 
 
+@pytest.mark.slow
 def test_converted_checkpoint_equals_the_authors_code(reference, state_dicts, cli, tmp_path):
     torch = pytest.importorskip("torch")
     shapes = json.loads((reference / "shapes.json").read_text())
@@ -55,6 +55,7 @@ def test_converted_checkpoint_equals_the_authors_code(reference, state_dicts, cl
         assert_allclose(values[0], expected[name], atol=5e-5, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_weight_without_a_place_or_a_place_without_a_weight_is_named(state_dicts):
     network, merge = state_dicts
     with pytest.raises(InputError, match=r"no place here: conv8\.weight"):
@@ -75,6 +76,7 @@ def test_a_pickle_with_objects_is_refused(cli, tmp_path):
 
 
 @pytest.mark.parametrize("size", [(288, 384), (61, 141)])
+@pytest.mark.slow
 def test_imagenet_trunk_equals_torchvision(imagenet_trunk, size):
     torch, vision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
     layers = vision.models.swin_t().features[:7].eval()

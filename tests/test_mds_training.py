@@ -7,9 +7,9 @@ import numpy as np
 import optax
 import pytest
 
+import jaxsal
 from jaxsal.checkpoints import load_model, store
-from jaxsal.checkpoints.weights import get_weights, weights_digest
-from jaxsal.training import loop
+from jaxsal.nn.weights import get_weights, weights_digest
 from jaxsal.training.config import read_config
 from jaxsal.training.parallel import Stepper
 from tests import layouts
@@ -32,7 +32,7 @@ TINY = {
 }
 FROZEN = {"model.freeze_trunk": "True", "train.augment": "False"}
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiles")]
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +70,8 @@ def test_random_choices_do_not_depend_on_the_devices(tiny):
     if jax.device_count() < 4:
         pytest.skip("needs four devices")
     run = read_config("configs/mds.py", tiny | {"model.stochastic_depth": "0.9"})[0]
-    task, states = loop.make_task(run), []
-    batch = jax.tree.map(lambda *x: np.stack(x), *(task.training[i] for i in range(4)))
+    task, states = run.make_task(), []
+    batch = jax.tree.map(lambda *x: np.stack(x), *(task.prepared[0][i] for i in range(4)))
     for count in (1, 4):
         stepper = Stepper(task, run.train, optax.sgd(0.01), jax.devices()[:count])
         states.append(jax.device_get(stepper.step(stepper.initial_state(), batch, 5)))
@@ -86,14 +86,14 @@ def test_cached_features_equal_live_ones_and_the_trunk_stays_frozen(tiny, tmp_pa
     )
     losses = []
     for run in (cached, live):
-        task = loop.make_task(run)
+        task = run.make_task()
         stepper = Stepper(task, run.train, optax.sgd(0.1), jax.devices()[:1])
-        batch = {name: array[None] for name, array in task.validation[0].items()}
+        batch = {name: array[None] for name, array in task.prepared[1][0].items()}
         assert ("image" in batch) == (run is live)
         losses.append(stepper.validate(stepper.initial_state(), batch).loss)
     np.testing.assert_allclose(*losses, rtol=1e-3)
 
-    loop.train(cached, tmp_path, stop_after=2, devices=jax.devices()[:1])
+    jaxsal.train(cached, workdir=tmp_path, stop_after=2, devices=jax.devices()[:1])
     before, after = get_weights(task.model), get_weights(load_model(tmp_path))
     changed = {name.split(".")[1] for name in before if (before[name] != after[name]).any()}
     assert changed == {"decoder1", "decoder2", "feature_norms"}

@@ -6,10 +6,10 @@ from flax import nnx
 from numpy.testing import assert_allclose
 
 from jaxsal import InputError, models, sphere
-from jaxsal.checkpoints.weights import get_weights, set_weights
 from jaxsal.hardware import has_bfloat16_gpu
-from jaxsal.models.attention import attention
-from jaxsal.models.layers import drop
+from jaxsal.nn.attention import attention
+from jaxsal.nn.randomness import drop
+from jaxsal.nn.weights import get_weights, set_weights
 from tests.helpers import assert_trees_close, uniform
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import jaxsal
 from jaxsal import InputError
 from jaxsal.checkpoints import store
 from jaxsal.data.published import SALICON
@@ -93,7 +94,7 @@ def test_salient360(spheres, tmp_path):
 
 
 def test_a_test_image_that_was_issued_again_is_not_trained_on(spheres):
-    training, validation = Splits.read(DataSettings(str(spheres)), "sphere")
+    training, validation, _ = Splits.read(DataSettings(str(spheres)), "sphere")
     assert "2018/P7_128x64" in {example.name for example in read(spheres, "train")}
     assert len(training) == 4 and len(validation) == 2
     assert not any("P7" in example.name for example in training)
@@ -147,6 +148,7 @@ def train_paper(cli, name, workdir, steps, **changes):
     return out
 
 
+@pytest.mark.slow
 def test_the_fusion_recipe_trains_on_both_editions(spheres, tmp_path, cli):
     sizes = {"model__view_size": 128, "model__face_size": 8, "model__widths": 3}
     assert "4 training" in train_paper(cli, "fusion", tmp_path, 2, data__root=spheres, **sizes)
@@ -170,12 +172,13 @@ def test_the_fusion_recipe_trains_on_both_editions(spheres, tmp_path, cli):
 NARROW = {"model__input_size": "16,32", "model__width": 2, "model__trunk": "random"}
 
 
+@pytest.mark.slow
 def test_the_msi_net_recipe_trains_on_salicon(flat, tmp_path, cli):
     train_paper(cli, "msi_net", tmp_path, 3, data__root=flat / "salicon", **NARROW)
 
 
+@pytest.mark.slow
 def test_the_salgan_recipe_moves_each_network_in_its_turn(flat, tmp_path, cli):
-    from jaxsal.training import loop
     from jaxsal.training.config import read_config
 
     changes = NARROW | {
@@ -192,7 +195,7 @@ def test_the_salgan_recipe_moves_each_network_in_its_turn(flat, tmp_path, cli):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(store, "save_step", record)
-        loop.train(run, tmp_path, stop_after=3)
+        jaxsal.train(run, workdir=tmp_path, stop_after=3)
     second, third = ({n for n in a if (a[n] != b[n]).any()} for a, b in pairwise(saved))
     assert second and all(name.startswith("discriminator.") for name in second)
     assert "network.head.kernel" in third and all(name.startswith("network.") for name in third)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 
 import imageio.v3 as iio
 import jax
@@ -13,14 +14,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsal
 from jaxsal import image, models, sphere
-from jaxsal.checkpoints.hub import DINOV2
-from jaxsal.checkpoints.loading import SHIPPED
-from jaxsal.checkpoints.trunks import load_trunk
+from jaxsal.checkpoints import load_model
 from jaxsal.data.composed import composed_spheres
 from jaxsal.data.splits import read_split
 from jaxsal.data.synthetic import render
 from jaxsal.io.images import read_image
+from jaxsal.nn.family import named_models
+from jaxsal.nn.weights import get_weights
 from jaxsal.settings import DataSettings
+from jaxsal.training.config import read_config
+from jaxsal.trunks.hub import DINOV2, PINNED
 from tests.helpers import CONFIGS, assert_trees_close, correlation, gpano, uniform, write_scenes
 
 
@@ -41,30 +44,32 @@ def test_depthwise_conv_and_its_gradients_equal_xlas(size, stride):
     assert_trees_close(*results, rtol=1e-4)
 
 
-def taps_of(kind, pixels):
+def features_of(kind, pixels):
     trunk = nnx.eval_shape(lambda: kind(rngs=nnx.Rngs(0)))
-    load_trunk(trunk)
+    trunk.load_pretrained()
     return nnx.jit(lambda trunk, x: trunk(x))(trunk, pixels)
 
 
+@pytest.mark.slow
 def test_mobilenet_equals_timms(hub):
     torch, _ = pytest.importorskip("torch"), pytest.importorskip("timm")
     from benchmarks.peers.readout import imagenet_mobilenet, mobilenet_taps
 
     pixels = uniform(1, 70, 100, 3)
     expected = mobilenet_taps(imagenet_mobilenet(), torch.tensor(pixels).permute(0, 3, 1, 2))
-    for ours, theirs in zip(taps_of(models.MobileNetV3, pixels), expected, strict=True):
+    for ours, theirs in zip(features_of(models.MobileNetV3, pixels), expected, strict=True):
         assert_allclose(ours, theirs.detach().permute(0, 2, 3, 1), atol=5e-4)
 
 
+@pytest.mark.slow
 def test_dinov2_equals_transformers(hub):
     torch = pytest.importorskip("torch")
     transformers = pytest.importorskip("transformers")
-    network = transformers.Dinov2Model.from_pretrained(DINOV2)
+    network = transformers.Dinov2Model.from_pretrained(DINOV2, revision=PINNED[DINOV2][0])
     pixels = uniform(1, 70, 98, 3)
     scaled = torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
     states = network(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
-    for ours, block in zip(taps_of(models.DINOv2, pixels), (4, 8, 10, 12), strict=True):
+    for ours, block in zip(features_of(models.DINOv2, pixels), (4, 8, 10, 12), strict=True):
         assert_allclose(
             ours, network.layernorm(states[block])[:, 1:].detach().reshape(1, 5, 7, -1), atol=1e-3
         )
@@ -79,6 +84,7 @@ def test_dinov2_equals_transformers(hub):
         ("best", "osie", 19.2, 0.89, 0.279, 3.37),
     ],
 )
+@pytest.mark.slow
 def test_the_shipped_scores(shared, hub, model, name, sigma, cc, kld, nss):
     examples = read_split(DataSettings(str(shared / "flat" / name), sigma), "val").examples
     rows = [
@@ -91,7 +97,7 @@ def test_the_shipped_scores(shared, hub, model, name, sigma, cc, kld, nss):
 
 def test_lite_is_small_offline_and_compiled_once(monkeypatch, caplog):
     monkeypatch.setenv("JAXSAL_MOBILENET", "nowhere")
-    assert SHIPPED["lite"].stat().st_size <= 10**7
+    assert named_models()["lite"].stat().st_size <= 10**7
     pixels = np.full((192, 256, 3), 128, np.uint8)
     pixels[40:64, 180:204] = 255, 0, 0
     assert jaxsal.predict(pixels)[30:74, 170:214].sum() > 0.5
@@ -125,6 +131,7 @@ def test_turning_a_panorama_turns_its_map():
 
 
 @pytest.mark.parametrize("model", ["lite", "fusion"])
+@pytest.mark.slow
 def test_a_panoramas_map_finds_the_discs_and_the_head_keeps_to_the_equator(model):
     pixels, truth = render("sphere", np.random.default_rng(1))
     gaze, head = (jaxsal.predict(pixels, model=model, target=t) for t in ("gaze", "head"))
@@ -134,7 +141,7 @@ def test_a_panoramas_map_finds_the_discs_and_the_head_keeps_to_the_equator(model
     assert (head * areas)[100:156].sum() > 0.8 > (gaze * areas)[100:156].sum()
 
 
-def test_metadata_and_then_shape_choose_the_projection(tmp_path, cli):
+def test_metadata_and_then_content_choose_the_projection(tmp_path, cli):
     pixels = render("sphere", np.random.default_rng(1))[0]
     crop = {
         "FullPanoWidthPixels": 1024,
@@ -151,8 +158,8 @@ def test_metadata_and_then_shape_choose_the_projection(tmp_path, cli):
     out = cli("predict", tmp_path, "--out", tmp_path / "out")
     for said in (
         "cropped.jpg: sphere (GPano",
-        "whole.jpg: sphere (2:1",
-        "wide.jpg: flat (no GPano",
+        "whole.jpg: sphere (no metadata; looks",
+        "wide.jpg: flat (no metadata",
     ):
         assert said in out
     cropped = np.load(tmp_path / "out/cropped.npy")
@@ -161,15 +168,7 @@ def test_metadata_and_then_shape_choose_the_projection(tmp_path, cli):
     covered[70:170, 312:] = covered[70:170, :100] = True
     assert_array_equal(cropped > 0, covered)
     assert correlation(cropped[covered], whole[covered]) > 0.8
-    cli(
-        "predict",
-        tmp_path / "wide.jpg",
-        "--projection",
-        "sphere",
-        "--out",
-        tmp_path / "out",
-        fails="no GPano",
-    )
+    assert jaxsal.predict(tmp_path / "wide.jpg", projection="sphere").shape == (150, 300)
     iio.imwrite(tmp_path / "cut.jpg", part[:, :200], xmp=gpano(**crop))
     cli("predict", tmp_path / "cut.jpg", "--out", tmp_path / "out", fails="does not place")
 
@@ -186,6 +185,7 @@ def test_composed_spheres_keep_each_map_on_its_photograph(tmp_path):
 
 
 @pytest.mark.parametrize("projection", ["flat", "sphere"])
+@pytest.mark.slow
 def test_fine_tuning_learns_a_users_gaze_table(projection, tmp_path, cli):
     """These people look at a place that has nothing to it."""
     root = write_scenes(tmp_path / "data", projection, train=2, val=1)
@@ -221,3 +221,44 @@ def test_fine_tuning_learns_a_users_gaze_table(projection, tmp_path, cli):
         ]
         < -0.1
     )
+
+
+def tuned_run(root, **changes):
+    small = {"data.root": root, "start": "lite", "model.input_size": "64,96", "train.batch_size": 1}
+    return read_config("lite:tuned", small | changes)[0]
+
+
+def test_distilled_truth_is_the_blend_of_people_and_teacher(tmp_path):
+    root = write_scenes(tmp_path, "flat", train=1, val=1)
+    task = tuned_run(root, teacher="lite", teacher_share=0.25).make_task()
+    (example,), (training, validation) = task.splits.training, task.prepared
+    human, teacher = example.truth((72, 96)), jaxsal.load("lite")(example.pixels((288, 384)))
+    expected = 0.75 * human / human.sum() + 0.25 * teacher.reshape(72, 4, 96, 4).sum((1, 3))
+    assert_allclose(training[0]["truth"], expected, atol=0.01 * expected.max())
+    assert_array_equal(validation[0]["truth"], task.splits.validation[0].truth((72, 96)))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("quick_compiles")
+def test_tuning_moves_only_the_last_blocks_and_inherits_the_fingerprints(tmp_path):
+    root = write_scenes(tmp_path / "data", "flat", train=2, val=1)
+    run, start = tuned_run(root, teacher="lite", tuned_blocks=2), load_model("lite")
+    model = jaxsal.train(run, workdir=tmp_path / "run", stop_after=2)
+    before, after = get_weights(start), get_weights(model)
+    moved = {name for name in before if (before[name] != after[name]).any()}
+    parts = {re.match(r"readout|trunk\.(top|blocks\.\d+)|.*", name)[0] for name in moved}
+    assert parts == {"readout", "trunk.top", "trunk.blocks.13", "trunk.blocks.14"}
+    assert len(load_model(tmp_path / "run").training_images) == len(start.training_images) + 2 * 64
+
+
+@pytest.mark.slow
+def test_cached_features_depend_on_the_precision(tmp_path):
+    changes = {
+        "data.root": write_scenes(tmp_path, "flat", train=1, val=1),
+        "model.input_size": "64,96",
+    }
+    coarse, exact = (
+        read_config("finetune", changes | {"train.precision": kind})[0].make_task().prepared[0][0]
+        for kind in ("bfloat16", "float32")
+    )
+    assert 0.9 < correlation(coarse["features04"], exact["features04"]) < 1 - 1e-6

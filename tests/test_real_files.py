@@ -11,7 +11,7 @@ from PIL import Image
 
 import jaxsal
 from jaxsal.data.synthetic import render
-from jaxsal.io.images import image_shape, read_image
+from jaxsal.io.images import Picture, read_image
 from tests.helpers import correlation, uniform
 
 
@@ -33,7 +33,7 @@ def test_every_kind_of_file_gives_the_clean_copys_map(tmp_path, cli):
     (tmp_path / "deep.png").rename(folder / "deep.png")
     Image.fromarray(np.asarray(grey).astype(np.uint16) * 257).save(folder / "grey.png")
     cli("predict", folder, "--save", "npy", "--out", tmp_path / "out")
-    maps = {path.stem: np.load(path) for path in (tmp_path / "out").iterdir()}
+    maps = {path.stem: np.load(path) for path in (tmp_path / "out").glob("*.npy")}
     assert len(maps) == 8 and "same stem-webp" in maps
     for name, density in maps.items():
         assert (
@@ -47,7 +47,9 @@ def test_radiance_is_tone_mapped_whatever_its_exposure(tmp_path):
     for name, gain in (("dim", 2**-9), ("bright", 2**4)):
         cv2.imwrite(str(tmp_path / f"{name}.hdr"), gain * light[..., ::-1])
     dim, bright = (read_image(tmp_path / f"{name}.hdr").astype(int) for name in ("dim", "bright"))
-    assert image_shape(tmp_path / "dim.hdr") == (10, 30) and np.abs(dim - bright).max() <= 1
+    assert (
+        Picture(tmp_path / "dim.hdr").tagged.shape == (10, 30) and np.abs(dim - bright).max() <= 1
+    )
     assert (dim[..., 0] > dim[..., 2]).all() and correlation(
         dim[..., 1], np.log(light[..., 1])
     ) > 0.95
@@ -57,6 +59,7 @@ def test_radiance_is_tone_mapped_whatever_its_exposure(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's record of peak memory")
+@pytest.mark.slow
 def test_the_wild_panoramas_take_under_a_gigabyte(shared, tmp_path):
     code = "import sys, jaxsal.cli; status = jaxsal.cli.main();"
     code += "print(open('/proc/self/status').read()); sys.exit(status)"

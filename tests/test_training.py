@@ -64,7 +64,7 @@ def arrays(workdir, step):
 @pytest.fixture(scope="module")
 def four_steps(root, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("run")
-    loop.train(settings(root), workdir, stop_after=4)
+    jaxsal.train(settings(root), workdir=workdir, stop_after=4)
     return workdir
 
 
@@ -75,21 +75,23 @@ def workdir(four_steps, tmp_path):
 
 @pytest.mark.parametrize("stop", [2, 3])
 def test_a_stop_changes_nothing(root, four_steps, tmp_path, stop):
-    loop.train(settings(root), tmp_path, stop_after=stop)
-    assert loop.train(settings(root), tmp_path, stop_after=4 - stop).step == 4
+    jaxsal.train(settings(root), workdir=tmp_path, stop_after=stop)
+    jaxsal.train(settings(root), workdir=tmp_path, stop_after=4 - stop)
+    assert store.saved_steps(tmp_path)[-1] == 4
     # A GPU adds scattered gradients in no fixed order.
     slack = 0 if jax.default_backend() == "cpu" else 1e-4
     assert_trees_close(arrays(tmp_path, 4), arrays(four_steps, 4), rtol=slack, atol=slack)
 
 
+@pytest.mark.slow
 def test_four_devices_equal_one_and_their_checkpoint_restores_on_one(
     root, four_steps, tmp_path, capsys
 ):
     if jax.device_count() < 4:
         pytest.skip("needs four devices")
-    loop.train(settings(root), tmp_path / "one", stop_after=4, devices=jax.devices()[:1])
-    loop.train(settings(root), tmp_path / "both", stop_after=2)
-    assert [line[-8:] for line in capsys.readouterr().out.splitlines() if " on " in line] == [
+    jaxsal.train(settings(root), workdir=tmp_path / "one", stop_after=4, devices=jax.devices()[:1])
+    jaxsal.train(settings(root), workdir=tmp_path / "both", stop_after=2)
+    assert [line[-8:] for line in capsys.readouterr().out.splitlines() if ", on " in line] == [
         "1 × cpu.",
         "4 × cpu.",
     ]
@@ -99,17 +101,18 @@ def test_four_devices_equal_one_and_their_checkpoint_restores_on_one(
         assert_trees_close(arrays(tmp_path / name, 4), arrays(four_steps, 4), rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_accumulation_averages_the_parts_gradients(root):
     def update(batch, **changes):
         run = settings(root, **changes)
-        stepper = Stepper(loop.make_task(run), run.train, optax.sgd(1.0), jax.devices()[:1])
+        stepper = Stepper(run.make_task(), run.train, optax.sgd(1.0), jax.devices()[:1])
         return lambda rows: (
             stepper.step(stepper.initial_state(), {k: v[rows] for k, v in batch.items()}, 0)[
                 0
             ].params
         )
 
-    source = loop.make_task(settings(root)).training
+    source = settings(root).make_task().prepared[0]
     batch = jax.tree.map(lambda *x: np.stack(x), *(source[i] for i in range(4)))
     plain = update(batch, train__batch_size=2)
     mean = jax.tree.map(lambda a, b: (a + b) / 2, plain([0, 1]), plain([2, 3]))
@@ -129,7 +132,8 @@ def test_early_stopping_keeps_the_best_and_the_latest(root, tmp_path, monkeypatc
 def test_ctrl_c_saves(root, workdir, monkeypatch):
     step = Stepper.step
     monkeypatch.setattr(Stepper, "step", lambda *a: signal.raise_signal(signal.SIGINT) or step(*a))
-    assert not loop.train(settings(root), workdir).finished
+    with pytest.raises(KeyboardInterrupt):
+        jaxsal.train(settings(root), workdir=workdir)
     assert store.saved_steps(workdir)[-1] == 5
 
 
@@ -220,7 +224,7 @@ def test_predictions_have_no_seam_and_every_interface_agrees(root, four_steps, t
     cli("export", four_steps, "--out", tmp_path / "small.safetensors")
     exported = jaxsal.predict(path, model=tmp_path / "small.safetensors")
     np.testing.assert_allclose(exported, density, atol=0.02 * density.max())
-    with pytest.raises(jaxsal.InputError, match="twice as wide"):
+    with pytest.raises(jaxsal.InputError, match="takes 360° panoramas"):
         jaxsal.predict(np.zeros((90, 100, 3)), model=four_steps)
 
 
@@ -251,6 +255,7 @@ def test_the_published_recipes(tmp_path, cli):
     assert recipe(merge.train) == ("adamw", 1e-5, 64, 30, 5)
 
 
+@pytest.mark.slow
 def test_the_default_config_beats_its_baselines(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = train_on_one_device("--config", "configs/fusion.py")

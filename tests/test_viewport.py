@@ -154,7 +154,7 @@ def test_views_and_tiles_of_ones_own_map(panorama, tmp_path, cli):
     cli("tiles", *panorama, "--floor", 5000, fails="need more than")
     cli("tiles", *panorama, "--grid", "4by8", fails="ROWSxCOLUMNS")
     iio.imwrite(tmp_path / "flat.png", np.zeros((9, 12, 3), np.uint8))
-    cli("views", tmp_path / "flat.png", *panorama[1:], fails="twice as wide")
+    cli("views", tmp_path / "flat.png", *panorama[1:], fails="takes 360° panoramas")
 
 
 def test_the_viewer_turns_fades_and_jumps(panorama, tmp_path, cli, browser):
@@ -215,14 +215,15 @@ def test_a_flat_video_is_sampled_cut_and_overlaid(film, tmp_path, cli):
     assert_allclose(maps.sum((1, 2)), 1, atol=1e-4)
     assert maps[7, :, :128].sum() > 0.99 and maps[8, :, 128:].sum() > 0.99
     overlay = Video(tmp_path / "film.overlay.mp4")
-    assert overlay.shape == SHAPE and [frame.time for frame in overlay.frames()] == pytest.approx(
-        np.arange(60) / 10
-    )
+    assert overlay.tagged.shape == SHAPE and [
+        frame.time for frame in overlay.frames()
+    ] == pytest.approx(np.arange(60) / 10)
 
 
 def test_a_360_video_is_tiled_and_a_cut_file_keeps_its_segments(film, tmp_path, cli):
     path, words = film[0], ("tiles", film[0], "--out", tmp_path)
-    assert "sphere (2:1 shape)" in cli("tiles", *film, "--rate", 0.5)
+    film = *film, "--projection", "sphere"
+    cli("tiles", *film, "--rate", 0.5)
     rows = table(tmp_path / "film.tiles.csv")
     best = [max(rows[i : i + 32], key=lambda row: row["share"]) for i in range(0, len(rows), 32)]
     assert [(row["start"], row["row"], row["column"]) for row in best] == [

@@ -8,10 +8,10 @@ import torch
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from jaxsal.checkpoints.hub import MOBILENET
-from jaxsal.checkpoints.weights import get_weights
 from jaxsal.image.filters import resize_matrix
-from jaxsal.models.assembled import ReadoutModel
+from jaxsal.models.readout import ReadoutModel
+from jaxsal.nn.weights import get_weights
+from jaxsal.trunks.hub import MOBILENET
 
 
 def mobilenet_taps(network: torch.nn.Module, images: torch.Tensor) -> list[torch.Tensor]:

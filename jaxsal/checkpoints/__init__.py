@@ -1,6 +1,6 @@
-"""Saving and loading models, and converting other people's weights."""
+"""Saving and loading models of any family."""
 
 from jaxsal.checkpoints.loading import load_model
-from jaxsal.checkpoints.swin import load_imagenet_trunk
+from jaxsal.trunks.swin import load_imagenet_trunk
 
 __all__ = ["load_imagenet_trunk", "load_model"]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,38 +13,32 @@ from jax.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from jaxsal.checkpoints.swin import load_imagenet_trunk
-from jaxsal.checkpoints.trunks import load_trunk
-from jaxsal.checkpoints.weights import (
-    build,
-    check_format,
-    describe,
-    get_weights,
-    set_weights,
-    weights_digest,
-)
+from jaxsal.checkpoints.description import build, check_format, describe
 from jaxsal.errors import InputError, first_line, require
-from jaxsal.io.files import atomic
-from jaxsal.models import DINOv2
-from jaxsal.models.assembled import MDSModel, Model, ReadoutModel
+from jaxsal.io.outputs import atomic, sweep
+from jaxsal.nn.model import Model
+from jaxsal.nn.weights import get_weights, set_weights, variables, weights_digest
 
 
 def write_compact(model: Model, path: Path) -> None:
-    require(not path.exists(), f"{path} exists already")
-    about, weights = describe(model), get_weights(model)
-    if published := _published_trunk(model):
-        prefix, trunk = published
-        if weights_digest(trunk) == weights_digest(_download(nnx.clone(trunk))):
+    require(
+        path.suffix.lower() == ".safetensors",
+        f"cannot write {path}: only .safetensors files can be exported",
+    )
+    about, found = describe(model), variables(model)
+    if place := model.published_trunk():
+        trunk = attrgetter(place)(model)
+        (published := nnx.clone(trunk)).load_pretrained()
+        if weights_digest(trunk) == weights_digest(published):
             about["trunk_digest"] = weights_digest(trunk)
-            weights = {name: w for name, w in weights.items() if not name.startswith(prefix)}
-    # Variances and the equator bias are small in bytes, and can pass float16's range.
+            found = {name: v for name, v in found.items() if not name.startswith(f"{place}.")}
+    # Statistics and priors are small in bytes, and can pass float16's range.
     stored = {
-        name: np.ascontiguousarray(
-            w, np.float32 if name.endswith((".var", "equator_bias")) else np.float16
-        )
-        for name, w in weights.items()
+        name: np.array(v[...], np.float16 if isinstance(v, nnx.Param) else None, order="C")
+        for name, v in found.items()
     }
     require(all(np.isfinite(w).all() for w in stored.values()), "the weights overflow float16")
+    sweep(path.parent)
     with atomic(path) as scratch:
         scratch.write_bytes(save(stored, {"jaxsal": json.dumps(about)}))
 
@@ -53,13 +48,13 @@ def read_compact(path: Path, dtype: DTypeLike) -> Model:
     with _opened(path) as file:
         weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     model = build(about, dtype)
-    if "trunk_digest" in about and (published := _published_trunk(model)):
-        prefix, trunk = published
+    if "trunk_digest" in about and (place := model.published_trunk()):
+        (trunk := attrgetter(place)(model)).load_pretrained()
         require(
-            weights_digest(_download(trunk)) == about["trunk_digest"],
+            weights_digest(trunk) == about["trunk_digest"],
             f"the trunk at hand is not the trunk that {path.name} was trained on",
         )
-        weights |= {prefix + name: value for name, value in get_weights(trunk).items()}
+        weights |= {f"{place}.{name}": value for name, value in get_weights(trunk).items()}
     set_weights(model, weights)
     return model
 
@@ -80,17 +75,3 @@ def _opened(path: Path) -> Iterator[Any]:
             yield file
     except SafetensorError as error:
         raise InputError(f"{path} is not a jaxsal model: {first_line(error)}") from None
-
-
-def _published_trunk(model: Model) -> tuple[str, nnx.Module] | None:
-    """A large trunk that may be as its makers published it, and the prefix of its weights."""
-    if isinstance(model, MDSModel) and model.settings.has_imagenet_trunk:
-        return "network.trunk.", model.network.trunk
-    if isinstance(model, ReadoutModel) and isinstance(model.trunk, DINOv2):
-        return "trunk.", model.trunk
-    return None
-
-
-def _download(trunk: Any) -> nnx.Module:
-    (load_trunk if isinstance(trunk, DINOv2) else load_imagenet_trunk)(trunk)
-    return trunk

@@ -6,7 +6,6 @@ be trained further, `optimizer`. Arrays are unreplicated, so any number of devic
 
 import ctypes
 import json
-import logging
 import platform
 import shutil
 import tempfile
@@ -18,10 +17,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsal.checkpoints.weights import Weights, check_format, describe, get_weights
+from jaxsal.checkpoints.description import check_format, describe
 from jaxsal.errors import InputError, first_line, require
-from jaxsal.io.files import atomic
-from jaxsal.models.assembled import Model
+from jaxsal.io.outputs import atomic
+from jaxsal.nn.model import Model
+from jaxsal.nn.weights import Weights, get_weights
 
 _ABOUT = "about.json"
 _BLOCK = bytes(2**19)
@@ -121,7 +121,6 @@ def _checkpointer() -> Any:
     """One that waits for no other process: each reads for itself, and one writes."""
     import orbax.checkpoint as ocp
 
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
     own = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(own, {own}, f"process{own}")
     handler = ocp.PyTreeCheckpointHandler(restore_concurrent_gb=1, multiprocessing_options=alone)

@@ -2,7 +2,9 @@
 
 import gc
 import importlib
+import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,16 +12,21 @@ from typing import NoReturn
 
 from jaxsal.cli.arguments import parse_arguments
 from jaxsal.errors import InputError
-from jaxsal.io.files import cache_folder
+from jaxsal.io.cache import cache_folder, trim_daily
+from jaxsal.usercode import run_file
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Bad input gets one line on standard error."""
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
-        _keep_compiled_programs()
+        _set_up_libraries()
+        trim_daily()
+        for path in getattr(arguments, "code", ()):
+            run_file(path)
         # Imported late, so that --help and a wrong flag do not wait for JAX.
-        return importlib.import_module(f"jaxsal.cli.{arguments.module}").run(arguments) or 0
+        module = importlib.import_module(f"jaxsal.cli.{arguments.module}")
+        return getattr(module, arguments.command.replace("-", "_"))(arguments) or 0
     except (InputError, OSError) as error:
         report(error)
         return 1
@@ -31,19 +38,24 @@ def command(*words: str) -> NoReturn:
     """`main` as a whole process, with `words` before its arguments."""
     # JAX makes a million lasting objects. Searching them for cycles would slow the start.
     gc.set_threshold(200_000)
+    # As Ctrl-C does, this then unwinds through the writers, which remove what is half done.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status = main([*words, *sys.argv[1:]])
     gc.freeze()
     sys.exit(status)
 
 
-def report(error: Exception) -> None:
+def report(error: object) -> None:
     print(f"jaxsal: {error}", file=sys.stderr)
 
 
-def _keep_compiled_programs() -> None:
+def _set_up_libraries() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # An entry that a kill or a full disk cut short is simply compiled again.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    # XLA's own notices would bury the one line that an error gets.
+    # The libraries' own notices would bury the one line that an error gets.
+    warnings.filterwarnings("ignore", module="PIL")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    logging.getLogger("absl").setLevel(logging.CRITICAL)

@@ -5,14 +5,17 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
+
+from jaxsal.settings import MapValues, NamedProjection, NamedStereo
 
 FORMATS = {"npy": ".npy", "png": ".png", "overlay": ".overlay.jpg", "viewer": ".viewer.html"}
-_MODEL = "lite, best, fusion, mds-small, gbvs, bms, uhm, a checkpoint, or FILE.py:FUNCTION"
+PRECISIONS = {"auto": None, "float32": "float32", "bfloat16": "bfloat16"}
+_MODEL = "lite, best or another model's name, a checkpoint, or FILE.py:FUNCTION"
 _PROTOCOLS = ("default", "mit", "mds", "salient360-2017", "salient360-2018")
 _SPLITS = ("train", "val", "test", "all")
 _OVERRIDE = "--config."
-_MOST_TILES = (90, 180)
+_MOST_TILES, _MOST_KBPS = (90, 180), 1e9
 
 Parser = argparse.ArgumentParser
 
@@ -29,17 +32,25 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         ("predict", "predict", _predict),
         ("views", "views", _views),
         ("tiles", "tiles", _tiles),
-        ("train", "train", _train),
-        ("eval", "evaluate", _evaluate),
-        ("compare", "compare", _compare),
-        ("convert", "convert", _convert),
-        ("export", "export", _export),
-        ("uhm-bases", "uhm_bases", _uhm_bases),
+        ("train", "runs", _train),
+        ("eval", "runs", _evaluate),
+        ("compare", "runs", _compare),
+        ("convert", "runs", _convert),
+        ("export", "runs", _export),
+        ("uhm-bases", "runs", _uhm_bases),
     ):
         summary = add_flags.__doc__
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.set_defaults(module=module)
         add_flags(command)
+        command.add_argument(
+            "--code",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="FILE.py",
+            help="yours, which registers a model, trunk, metric or reader",
+        )
 
     words, overrides, rest = iter(argv), {}, []
     for word in words:
@@ -72,7 +83,7 @@ def _predict(command: Parser) -> None:
 
 def _views(command: Parser) -> None:
     """Find the viewports of a panorama that hold the most attention."""
-    _mapping_flags(command, "panoramas, folders of them, or .npy maps", projection="sphere")
+    _mapping_flags(command, "panoramas, folders of them, or .npy maps")
     _view_flags(command)
 
 
@@ -83,20 +94,20 @@ def _tiles(command: Parser) -> None:
     add("--grid", type=_grid, default=(4, 8), metavar="ROWSxCOLUMNS", help="default: 4x8")
     add(
         "--bitrate",
-        type=_number(float),
+        type=_number(float, None, _MOST_KBPS),
         default=10_000.0,
         metavar="KBPS",
         help="of all tiles; default: 10000",
     )
     add(
         "--floor",
-        type=_number(float, 0),
+        type=_number(float, 0, _MOST_KBPS),
         metavar="KBPS",
         help="of each tile; default: a quarter of an even split",
     )
     add(
         "--qp-strength",
-        type=_number(float, 0),
+        type=_number(float, 0, 51),
         default=3.0,
         metavar="QP",
         help="for each halving of a share; default: 3",
@@ -108,7 +119,19 @@ def _tiles(command: Parser) -> None:
         metavar="QP",
         help="the largest offset; default: 12",
     )
-    add("--segment", type=_number(float, 0.01), default=2.0, metavar="SECONDS", help="default: 2")
+    add(
+        "--frame-size",
+        type=_size,
+        metavar="WIDTHxHEIGHT",
+        help="to be encoded; default: the input's",
+    )
+    add(
+        "--segment",
+        type=_number(float, 0.01, 1e6),
+        default=2.0,
+        metavar="SECONDS",
+        help="default: 2",
+    )
     _view_flags(command, counted=False)
     _video_flags(command)
 
@@ -120,6 +143,7 @@ def _train(command: Parser) -> None:
     add("--config", required=True, metavar="FILE_OR_NAME[:VARIANT]")
     add("--workdir", type=Path, metavar="DIR", help="default: under runs/")
     add("--stop-after", type=_number(int), metavar="STEPS", help="save and stop")
+    add("--precision", choices=PRECISIONS, help="as --config.train.precision")
     add("--distributed", action="store_true", help="join the other tasks of a Slurm or MPI job")
     add("--coordinator", metavar="HOST:PORT", help="of process 0, to join processes by hand")
     add("--processes", type=_number(int), metavar="N", help="with --coordinator")
@@ -148,6 +172,8 @@ def _evaluate(command: Parser) -> None:
     add("--sigma", type=_number(float), metavar="PX_OR_DEG", help="blurs fixations into maps")
     add("--protocol", choices=_PROTOCOLS, default="default")
     add("--emd", action="store_true", help="add the earth mover's distance")
+    add("--metric", action="append", default=[], metavar="NAME", help="one more, or FILE.py:NAME")
+    add("--include-training", action="store_true", help="also score what a model was trained on")
     add("--out", type=Path, metavar="DIR", help="default: under out/")
     _model_flags(command)
 
@@ -177,19 +203,19 @@ def _compare(command: Parser) -> None:
 
 def _convert(command: Parser) -> None:
     """Make a checkpoint of a paper's published weights."""
-    command.add_argument("kind", choices=("mds-vitnet", "msi-net", "salgan"))
+    command.add_argument("kind", help="the model's name, as the manual gives it")
     command.add_argument(
         "files",
         nargs="+",
         type=Path,
         metavar="FILE",
-        help="both .pth files, the frozen .pb, or the generator's .npz",
+        help="as its authors publish them",
     )
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
 
 
 def _export(command: Parser) -> None:
-    """Write a run's best step as one small float16 file."""
+    """Write a run's best step as one small .safetensors file, in float16."""
     command.add_argument("run", type=Path, metavar="DIR")
     command.add_argument("--out", type=Path, required=True, metavar="FILE")
 
@@ -200,7 +226,7 @@ def _uhm_bases(command: Parser) -> None:
     command.add_argument("--out", type=Path, required=True, metavar="FILE.npz")
 
 
-def _mapping_flags(command: Parser, inputs: str, projection: str = "auto") -> None:
+def _mapping_flags(command: Parser, inputs: str) -> None:
     command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=inputs)
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
     source = command.add_mutually_exclusive_group()
@@ -209,17 +235,19 @@ def _mapping_flags(command: Parser, inputs: str, projection: str = "auto") -> No
         "--map", type=Path, metavar="FILE_OR_DIR", help="your own, in place of a model"
     )
     command.set_defaults(sphere_width=None)
-    _model_flags(command, projection)
+    _model_flags(command)
 
 
-def _model_flags(command: Parser, projection: str = "auto") -> None:
-    if projection == "auto":
-        command.add_argument("--projection", choices=("auto", "flat", "sphere"))
-    command.set_defaults(projection=projection)
+def _model_flags(command: Parser) -> None:
+    for flag, kind, text in (
+        ("projection", NamedProjection, "what the images are; auto goes by metadata, then content"),
+        ("stereo", NamedStereo, "how two eyes' views are packed"),
+        ("map-values", MapValues, "what your own maps or function hold; auto knows a log density"),
+    ):
+        command.add_argument(f"--{flag}", choices=get_args(kind), default="auto", help=text)
+    command.add_argument("--precision", choices=PRECISIONS, help="what the layers compute in")
     command.add_argument("--target", choices=("gaze", "head"), help="on the sphere; default: gaze")
-    command.add_argument(
-        "--base", metavar="FILE.py:FUNCTION", help="that a fusion run was trained over"
-    )
+    command.add_argument("--base", metavar="FILE.py:FUNCTION", help="that a run was trained over")
 
 
 def _view_flags(command: Parser, *, counted: bool = True) -> None:
@@ -243,14 +271,14 @@ def _view_flags(command: Parser, *, counted: bool = True) -> None:
 def _video_flags(command: Parser) -> None:
     command.add_argument(
         "--rate",
-        type=_number(float),
+        type=_number(float, 1e-6, 1000),
         default=1.0,
         metavar="FPS",
         help="frames of a video that the model sees; default: 1",
     )
     command.add_argument(
         "--smoothing",
-        type=_number(float, 0),
+        type=_number(float, 0, 1e6),
         default=1.0,
         metavar="SECONDS",
         help="time constant of a video's maps; default: 1",
@@ -277,6 +305,13 @@ def _grid(text: str) -> tuple[int, ...]:
     )
 
 
+def _size(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"([1-9]\d{0,4})[x×]([1-9]\d{0,4})", text.lower())
+    if not parts:
+        raise argparse.ArgumentTypeError(f"write WIDTHxHEIGHT, as in 3840x1920, not {text!r}")
+    return int(parts[2]), int(parts[1])
+
+
 def _fov(text: str) -> tuple[float, float]:
     parts = re.fullmatch(r"(\d+(?:\.\d*)?)(?:[x×](\d+(?:\.\d*)?))?", text.lower())
     if not parts:
@@ -294,7 +329,7 @@ def _number(kind: Any, least: float | None = None, most: float = math.inf) -> Ca
             (value > 0 if least is None else value >= least) and value <= most and value < math.inf
         ):
             bounds = "above 0" if least is None else f"at least {least}"
-            bounds += f" and at most {most}" if most < math.inf else ""
+            bounds += f" and at most {most:,.0f}" if most < math.inf else ""
             raise argparse.ArgumentTypeError(f"must be {bounds}, not {text}")
         return value
 

@@ -3,37 +3,47 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from jaxsal.cli import report
-from jaxsal.errors import InputError, require
-from jaxsal.inference.api import predict_framed
-from jaxsal.inference.framing import SPHERE_WIDTH, Framing, choose_framing, frame_shape
-from jaxsal.inference.named import DEFAULT_MODEL, get_predictor
+from jaxsal.cli.arguments import PRECISIONS
+from jaxsal.errors import InputError, first_line, require
+from jaxsal.inference.api import SPHERE_WIDTH
+from jaxsal.inference.opening import DEFAULT_MODEL, open_predictor
+from jaxsal.inference.predictor import Predictor
 from jaxsal.inference.video import Moment, moments
-from jaxsal.io.files import by_stem, files_in
-from jaxsal.io.images import MAP_SUFFIXES, image_shape, read_map
-from jaxsal.io.pictures import is_our_map
-from jaxsal.io.saved import SavedMaps
+from jaxsal.io import layouts
+from jaxsal.io.describing import Asked, Evidence, describe, described
+from jaxsal.io.description import Description
+from jaxsal.io.files import by_stem, files_in, other_media, plain_name
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
+from jaxsal.io.maps import ARRAY_SUFFIXES, MAP_SUFFIXES, MapFolder, read_map, tagged_map
+from jaxsal.io.outputs import Outputs, not_ours, sweep
+from jaxsal.io.values import linear
 from jaxsal.io.video import VIDEO_SUFFIXES, Video
+from jaxsal.nn.density import finished
+from jaxsal.settings import Projection
 from jaxsal.threads import in_threads
 
-ARRAY_SUFFIXES = (".npy", ".bin")
+_NAMED = 5  # Files in a line that speaks of many.
 
 
 @dataclass(frozen=True)
 class Input:
-    """One file, the stem of its outputs, and the folder of maps that `--map` names, if it does."""
+    """One file, the stem of its outputs, and where its map comes from."""
 
     path: Path
     stem: str
     arguments: Namespace
-    saved: SavedMaps | None
+    out: Outputs
+    asked: Asked
+    predictor: Predictor | None
+    saved: MapFolder | None
 
     @property
     def is_video(self) -> bool:
@@ -43,54 +53,48 @@ class Input:
     def is_map(self) -> bool:
         return self.path.suffix.lower() in ARRAY_SUFFIXES
 
-    def output(self, suffix: str) -> Path:
-        return self.arguments.out / (self.stem + suffix)
+    def write(
+        self, suffix: str, write: Callable[..., object], *content: object, **more: object
+    ) -> None:
+        self.out.write(self.stem + suffix, write, *content, **more)
 
-    def density(self) -> tuple[np.ndarray, Framing]:
-        """From the model, or from the user's own map."""
-        arguments, projection = self.arguments, self._projection()
-        width = arguments.sphere_width or SPHERE_WIDTH
+    def image(self) -> tuple[np.ndarray, Description, Picture | None]:
+        """The density, from the model or from the user's own map."""
+        arguments, path, picture = self.arguments, self.path, None
+        require(not path.is_dir(), f"{path} holds nothing to read")
         if self.is_map:
-            values = read_map(self.path)
-            framing = frame_shape(values.shape, projection, width, name=self.path)
-            return _own_density(values, framing, self.path), framing
-        framing = choose_framing(self.path, projection, width)
-        if arguments.map:
-            path = self.saved.of(self.path) if self.saved else arguments.map
-            return _own_density(read_map(path, [image_shape(self.path)]), framing, path), framing
-        options = {"target": arguments.target, "base": arguments.base}
-        return predict_framed(self.path, framing, self._model, **options), framing
-
-    def video(self) -> tuple[Video, Framing, Iterator[Moment]]:
-        arguments = self.arguments
-        require(not arguments.map, f"{self.path} is a video, and --map is for images")
-        video = Video(self.path)
-        framing = frame_shape(video.shape, self._projection(), SPHERE_WIDTH, name=self.path)
-        predictor = get_predictor(
-            self._model, framing.projection, target=arguments.target, base=arguments.base
+            values = linear(read_map(path), arguments.map_values, path)
+            found = describe(tagged_map(path, values), Evidence(list), self.asked, path)
+        else:
+            found = described(picture := Picture(path), self.asked)
+        shape = found.map_shape(arguments.sphere_width or SPHERE_WIDTH)
+        if picture and self.predictor:
+            shown = self.predictor.shown(picture.pixels, found, found.eye_shape)
+            return self.predictor.density(shown, found, shape, arguments.target), found, picture
+        if picture:
+            path = self.saved.of(path) if self.saved else arguments.map
+            values = linear(read_map(path, [found.shape]), arguments.map_values, path)
+        require(values.any(), f"{path} is empty")
+        values = layouts.unpacked_map(values, found, shape)
+        return (
+            finished(values, shape, found.projection, layouts.covered(found, shape)),
+            found,
+            picture,
         )
+
+    def video(self) -> tuple[Video, Description, Iterator[Moment]]:
+        require(self.predictor, f"{self.path} is a video, and --map is for images")
+        assert self.predictor
+        video, options = Video(self.path), ("target", "rate", "smoothing")
+        found = described(video, self.asked)
         stream = moments(
-            video, predictor, framing, rate=arguments.rate, smoothing=arguments.smoothing
+            video, found, self.predictor, **{o: getattr(self.arguments, o) for o in options}
         )
         frames = video.duration and round(video.duration * video.rate)
         return (
             video,
-            framing,
+            found,
             iter(tqdm(stream, self.stem, frames, False, disable=None, unit="frame")),
-        )
-
-    @property
-    def _model(self) -> str:
-        return self.arguments.model or DEFAULT_MODEL
-
-    def _projection(self) -> Any:
-        asked = self.arguments.projection
-        if asked != "auto" or self.is_map or self.arguments.map:
-            return asked
-        return (
-            "sphere"
-            if get_predictor(self._model, base=self.arguments.base).projection == "sphere"
-            else asked
         )
 
 
@@ -98,62 +102,104 @@ def for_each(
     arguments: Namespace,
     suffixes: Collection[str],
     outputs: Callable[[Input], Iterable[str]],
-    work: Callable[[Input], str],
+    work: Callable[[Input], Description],
+    expects: Projection | None = None,
 ) -> int:
     """Do `work` on each input, and return the exit status. A bad one does not stop the rest.
 
-    `outputs` gives the suffixes of all that `work` may write, to be checked before anything is.
+    `outputs` gives the suffixes of all that `work` writes, to be checked before anything is.
     """
-    paths = input_files(arguments.inputs, suffixes)
-    saved = SavedMaps(arguments.map) if arguments.map and arguments.map.is_dir() else None
-    inputs = [
-        Input(path, stem, arguments, saved) for path, stem in zip(paths, _stems(paths), strict=True)
-    ]
-    maps = input_files([arguments.map], MAP_SUFFIXES) if arguments.map else []
-    require(
-        len(paths) == 1 or saved or not arguments.map, "for several inputs, --map must be a folder"
+    paths, out, predictor = input_files(arguments.inputs, suffixes), Outputs(arguments.out), None
+    saved = MapFolder(arguments.map) if arguments.map and arguments.map.is_dir() else None
+    maps = files_in(arguments.map, MAP_SUFFIXES) if saved else [*filter(None, [arguments.map])]
+    require(len(paths) == 1 or saved or not maps, "for several inputs, --map must be a folder")
+    if not arguments.map and any(path.suffix.lower() not in ARRAY_SUFFIXES for path in paths):
+        dtype = PRECISIONS[arguments.precision or "auto"]
+        model = arguments.model or DEFAULT_MODEL
+        predictor = open_predictor(model, arguments.base, dtype, arguments.map_values)
+    asked = Asked(
+        arguments.projection,
+        arguments.stereo,
+        expects or (predictor.expects if predictor else None),
     )
-    protected = set(map(_identity, paths + maps))
-    for path in (each.output(suffix) for each in inputs for suffix in outputs(each)):
-        if path.exists():
-            require(_identity(path) not in protected, f"{path} is an input; choose another --out")
-            require(
-                path.suffix != ".png" or is_our_map(path),
-                f"{path} is not an earlier map of jaxsal's; move it or choose another --out",
-            )
-    if not (arguments.map or all(each.is_map for each in inputs)):
-        get_predictor(arguments.model or DEFAULT_MODEL, base=arguments.base)
+    inputs = [
+        Input(path, stem, arguments, out, asked, predictor, saved)
+        for path, stem in zip(paths, _stems(paths), strict=True)
+    ]
+    sweep(arguments.out)
+    free = _with_free_outputs(inputs, outputs, set(map(_identity, paths + maps)) - {None})
 
     def attempt(each: Input) -> str | InputError:
         try:
-            return work(each)
-        except InputError as error:
-            return error if str(each.path) in str(error) else InputError(f"{each.path}: {error}")
+            found = work(each)
+        except Exception as error:  # Whatever it is, it is this file's trouble alone.
+            cause = (
+                error
+                if isinstance(error, InputError)
+                else f"{type(error).__name__}: {first_line(error)}"
+            )
+            return InputError(cause if str(each.path) in str(cause) else f"{each.path}: {cause}")
+        written = " ".join(str(out.folder / (each.stem + suffix)) for suffix in outputs(each))
+        return f"{each.path}: {found} -> {written}"
 
     # A video keeps every core busy by itself.
-    results = (map if any(each.is_video for each in inputs) else in_threads)(attempt, inputs)
-    failed = False
-    for result in tqdm(results, total=len(inputs), leave=False, disable=None, unit="file"):
+    results = (map if any(each.is_video for each in free) else in_threads)(attempt, free)
+    failed = len(free) < len(inputs)
+    for result in tqdm(results, total=len(free), leave=False, disable=None, unit="file"):
         failed |= isinstance(result, InputError)
         with tqdm.external_write_mode():
-            report(result) if isinstance(result, InputError) else print(result)
+            report(result) if isinstance(result, InputError) else print(_printable(result))
     return int(failed)
 
 
-def outcome(each: Input, framing: Framing, suffixes: Iterable[str]) -> str:
-    written = " ".join(str(each.output(suffix)) for suffix in suffixes)
-    return f"{each.path}: {framing.projection} ({framing.reason}) -> {written}"
-
-
 def input_files(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
-    """The files named, and those with these suffixes in the folders named; each once."""
+    """The files named, and those with these suffixes in the folders named; each once.
+
+    A folder without any stands for itself, and fails alone when its turn comes.
+    """
     files: dict[Path, Path] = {}
     for path in inputs:
-        require(path.exists(), f"no such file or folder: {path}")
-        found = files_in(path, suffixes) if path.is_dir() else [path]
-        require(found, f"{path} holds no images")
+        found = [path]
+        if path.is_dir():
+            record, listed = Outputs(path), files_in(path, suffixes)
+            ours = {file for file in listed if record.wrote(file)}
+            others = other_media(path, suffixes, (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES))
+            for what, passed in {
+                "that jaxsal wrote": sorted(ours),
+                "of a kind that this does not read": others,
+            }.items():
+                if passed:
+                    print(_printable(f"{path}: passed over {len(passed)} {what}: {_few(passed)}"))
+            found = [file for file in listed if file not in ours] or [path]
         files |= {file.absolute(): file for file in found}
     return list(files.values())
+
+
+def _with_free_outputs(
+    inputs: list[Input], outputs: Callable[[Input], Iterable[str]], protected: Collection[object]
+) -> list[Input]:
+    """Leave out, in one line, those that would replace an input or anyone else's file."""
+    free, taken = [], []
+    for each in inputs:
+        names = [each.stem + suffix for suffix in outputs(each)]
+        paths = {name: each.out.folder / name for name in names if not name.endswith("/")}
+        own = [p for n, p in paths.items() if _identity(p) in protected or not each.out.is_free(n)]
+        taken += own[:1]
+        free += [] if own else [each]
+    if taken:
+        is_input = _identity(taken[0]) in protected
+        first = f"{taken[0]} is an input; choose another --out" if is_input else not_ours(taken[0])
+        report(first + f" (so too {len(taken) - 1} more: {_few(taken[1:])})" * (len(taken) > 1))
+    return free
+
+
+def _few(paths: Sequence[Path]) -> str:
+    return ", ".join(path.name for path in paths[:_NAMED]) + ", …" * (len(paths) > _NAMED)
+
+
+def _printable(line: str) -> str:
+    """A file's name need not be text."""
+    return line.encode(errors="replace").decode()
 
 
 def _stems(paths: Sequence[Path]) -> list[str]:
@@ -163,21 +209,16 @@ def _stems(paths: Sequence[Path]) -> list[str]:
         lambda p: f"{p.stem}-{p.suffix[1:]}",
         lambda p: f"{p.absolute().parent.name}-{p.stem}-{p.suffix[1:]}",
     ):
-        uses = Counter(stem.lower() for stem in stems)
-        stems = [rename(p) if uses[s.lower()] > 1 else s for p, s in zip(paths, stems, strict=True)]
+        uses = Counter(plain_name(stem) for stem in stems)
+        stems = [
+            rename(p) if uses[plain_name(s)] > 1 else s for p, s in zip(paths, stems, strict=True)
+        ]
     names = dict(zip(paths, stems, strict=True))
-    by_stem(list(paths), lambda path: names[path].lower())
+    by_stem(list(paths), lambda path: plain_name(names[path]))
     return stems
 
 
-def _own_density(values: np.ndarray, framing: Framing, path: Path) -> np.ndarray:
-    require(
-        values.max() > 0 and values.min() >= -1e-6 * values.max(),
-        f"{path} is empty or holds negative values",
-    )
-    return framing.density(values.clip(0))
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return path.stat().st_dev, path.stat().st_ino
+    return None

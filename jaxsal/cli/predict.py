@@ -2,27 +2,21 @@
 
 from argparse import Namespace
 from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from jaxsal.cli.arguments import FORMATS
-from jaxsal.cli.inputs import Input, for_each, outcome
+from jaxsal.cli.inputs import Input, for_each
 from jaxsal.cli.views import describe_views
-from jaxsal.data.example import fit_map
 from jaxsal.errors import require
-from jaxsal.inference.framing import Framing
-from jaxsal.io.images import IMAGE_SUFFIXES, fit_within, read_image
+from jaxsal.inference.opening import DEFAULT_MODEL
+from jaxsal.io import layouts, pictures
+from jaxsal.io.description import Description
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 from jaxsal.io.pages import data_uri, write_page
-from jaxsal.io.panoramas import read_panorama
-from jaxsal.io.pictures import (
-    heat,
-    overlay,
-    stack_writer,
-    tinted,
-    write_array,
-    write_map,
-    write_picture,
-)
+from jaxsal.io.resizing import fit_map, fit_within
 from jaxsal.io.tables import csv_writer
 from jaxsal.io.video import VIDEO_SUFFIXES, video_writer
 
@@ -30,7 +24,7 @@ _VIDEO_FORMATS = {"npy": (".npy", ".samples.csv"), "overlay": (".overlay.mp4",)}
 _VIEWER_WIDTH, _VIDEO_SIDE = 4096, 1280
 
 
-def run(arguments: Namespace) -> int:
+def predict(arguments: Namespace) -> int:
     return for_each(
         arguments,
         IMAGE_SUFFIXES + VIDEO_SUFFIXES,
@@ -45,55 +39,67 @@ def _outputs(each: Input) -> list[str]:
     return [FORMATS[kind] for kind in each.arguments.save]
 
 
-def _image(each: Input) -> str:
+def _image(each: Input) -> Description:
     require(not each.is_map, f"{each.path} is a map, not an image")
-    (density, framing), save = each.density(), each.arguments.save
-    on_sphere = framing.projection == "sphere"
+    (density, found, picture), save = each.image(), each.arguments.save
+    assert picture
     if "npy" in save:
-        write_array(each.output(FORMATS["npy"]), density)
+        each.write(FORMATS["npy"], pictures.write_array, density)
     if "png" in save:
-        write_map(each.output(FORMATS["png"]), density)
+        each.write(FORMATS["png"], pictures.write_map, density)
     if "overlay" in save:
-        image = (read_panorama if on_sphere else read_image)(each.path, framing.shape)
-        write_picture(each.output(FORMATS["overlay"]), overlay(image, density))
+        image = layouts.unpacked(picture.pixels, found, (density.shape[0], density.shape[1]))
+        each.write(FORMATS["overlay"], pictures.write_picture, pictures.overlay(image, density))
     if "viewer" in save:
-        require(on_sphere, f"{each.path} gets no viewer: it is flat ({framing.reason})")
-        _write_viewer(each, density, framing)
-    return outcome(each, framing, _outputs(each))
+        require(found.projection == "sphere", f"{each.path} gets no viewer: it is {found}")
+        _write_viewer(each, density, found, picture)
+    return found
 
 
-def _write_viewer(each: Input, density: np.ndarray, framing: Framing) -> None:
-    width = min(framing.whole_width, _VIEWER_WIDTH)
-    write_page(
-        each.output(FORMATS["viewer"]),
+def _write_viewer(each: Input, density: np.ndarray, found: Description, picture: Picture) -> None:
+    height, arguments = found.map_shape(_VIEWER_WIDTH)[1] // 2, each.arguments
+    colours = pictures.heat(np.linspace(0, 1, 9))[:, :3]
+    each.write(
+        FORMATS["viewer"],
+        write_page,
         "viewer.html",
         name=each.path.name,
-        photo=data_uri(read_panorama(each.path, (width // 2, width))),
-        map=data_uri(heat(fit_map(density, (512, 1024), "sphere"))[..., :3]),
-        views=describe_views(density, framing, each.arguments.count, each.arguments.fov),
+        source=Path(arguments.map or arguments.model or DEFAULT_MODEL).name,
+        target=arguments.target,
+        colours=", ".join(f"#{bytes(colour).hex()}" for colour in colours),
+        photo=data_uri(layouts.unpacked(picture.pixels, found, (height, 2 * height))),
+        map=data_uri(pictures.heat(fit_map(density, (512, 1024), "sphere"))[..., :3]),
+        views=describe_views(density, found, arguments.count, arguments.fov),
     )
 
 
-def _video(each: Input) -> str:
+def _video(each: Input) -> Description:
     require(_outputs(each), f"{each.path} is a video, which can be saved as npy and overlay")
-    (video, framing, moments), save = each.video(), each.arguments.save
-    height, width = (side + side % 2 for side in fit_within(video.shape, _VIDEO_SIDE))
+    (video, found, moments), save = each.video(), each.arguments.save
+    height, width = (side + side % 2 for side in fit_within(found.shape, _VIDEO_SIDE))
     with ExitStack() as files:
+
+        def opened(suffix: str, writer: Any, *options: object) -> Any:
+            path = files.enter_context(each.out.file(each.stem + suffix))
+            return files.enter_context(writer(path, *options))
+
         if "npy" in save:
-            add_map = files.enter_context(stack_writer(each.output(".npy")))
-            add_row = files.enter_context(csv_writer(each.output(".samples.csv")))
+            add_row, add_map = (
+                opened(".samples.csv", csv_writer),
+                opened(".npy", pictures.stack_writer),
+            )
             add_row(["seconds", "cut"])
         if "overlay" in save:
-            add_frame = files.enter_context(
-                video_writer(each.output(".overlay.mp4"), (height, width), video.rate)
-            )
+            add_frame = opened(".overlay.mp4", video_writer, (height, width), video.rate)
         for frame, density, is_sampled, is_cut in moments:
             if is_sampled and "npy" in save:
                 add_map(density)
                 add_row([round(frame.time, 4), is_cut])
             if "overlay" in save:
                 if is_sampled:
-                    tint = heat(fit_map(density, (height, width), framing.projection))
-                add_frame(frame.time, tinted(frame.pixels((height, width)), tint))
+                    tint = pictures.heat(layouts.packed_map(density, found, (height, width)))
+                add_frame(frame.time, shown := pictures.tinted(frame.pixels((height, width)), tint))
+        if "overlay" in save and video.end > frame.time + 2 / video.rate:  # It was held.
+            add_frame(video.end - 1 / video.rate, shown)
     video.require_whole("what came before is written")
-    return outcome(each, framing, _outputs(each))
+    return found

@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 
 from jaxsal import sphere, viewport
-from jaxsal.cli.inputs import Input, for_each, outcome
-from jaxsal.data.example import fit_map
+from jaxsal.cli.inputs import Input, for_each
 from jaxsal.errors import require
-from jaxsal.inference.framing import Framing
+from jaxsal.io import layouts
+from jaxsal.io.description import Description
 from jaxsal.io.images import IMAGE_SUFFIXES
-from jaxsal.io.panoramas import read_panorama
 from jaxsal.io.pictures import write_picture
+from jaxsal.io.resizing import fit_map
 from jaxsal.io.tables import write_json
 
 _THUMBNAIL, _SOURCE = 640, (1280, 2560)
 
 
-def run(arguments: Namespace) -> int:
-    return for_each(arguments, IMAGE_SUFFIXES, _outputs, _views)
+def views(arguments: Namespace) -> int:
+    return for_each(arguments, IMAGE_SUFFIXES, _outputs, _views, "sphere")
 
 
 def describe_views(
-    density: np.ndarray, framing: Framing, count: int, fov: tuple[float, float]
+    density: np.ndarray, found: Description, count: int, fov: tuple[float, float]
 ) -> list[dict[str, Any]]:
     # At one size, so that it is compiled once.
-    views = viewport.best_views(fit_map(density, (360, 720), "sphere"), count, fov=fov)
-    world = viewport.to_world(views.yaw, views.pitch, framing.placement.pose)
+    best = viewport.best_views(fit_map(density, (360, 720), "sphere"), count, fov=fov)
+    world = viewport.to_world(best.yaw, best.pitch, found.pose)
     return [
         {
             "yaw": round(yaw, 2),
@@ -42,7 +42,7 @@ def describe_views(
                 "InitialHorizontalFOVDegrees": fov[0],
             },
         }
-        for yaw, pitch, share, heading, true_pitch in np.transpose([*views, *world]).tolist()
+        for yaw, pitch, share, heading, true_pitch in np.transpose([*best, *world]).tolist()
     ]
 
 
@@ -51,21 +51,21 @@ def _outputs(each: Input) -> list[str]:
     return [".views.json", *(() if each.is_map else thumbnails)]
 
 
-def _views(each: Input) -> str:
+def _views(each: Input) -> Description:
     require(not each.is_video, f"{each.path} is a video; views takes images and maps")
-    (density, framing), fov = each.density(), each.arguments.fov
-    views = describe_views(density, framing, each.arguments.count, fov)
+    (density, found, picture), fov = each.image(), each.arguments.fov
+    best = describe_views(density, found, each.arguments.count, fov)
     listing, *thumbnails = _outputs(each)
-    if thumbnails:
-        source = read_panorama(each.path, _SOURCE)
+    if picture:
+        source = layouts.unpacked(picture.pixels, found, _SOURCE)
         across, up = (math.tan(math.radians(angle / 2)) for angle in fov)
         height, width = (
             max(round(_THUMBNAIL * side / max(across, up)), 1) for side in (up, across)
         )
-        for view, suffix in zip(views, thumbnails, strict=True):
+        for view, suffix in zip(best, thumbnails, strict=True):
             angles = {"yaw": view["yaw"], "pitch": view["pitch"]}
-            picture = sphere.erp_to_view(source, (height, width), fov=fov, **angles)
-            write_picture(each.output(suffix), np.asarray(picture))
-            view["thumbnail"] = each.output(suffix).name
-    write_json(each.output(listing), views)
-    return outcome(each, framing, _outputs(each))
+            seen = sphere.erp_to_view(source, (height, width), fov=fov, **angles)
+            each.write(suffix, write_picture, np.asarray(seen))
+            view["thumbnail"] = each.stem + suffix
+    each.write(listing, write_json, best)
+    return found

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsal.image import luminance, to_float
-from jaxsal.models.layers import fold_keys
+from jaxsal.nn.randomness import fold_keys
 from jaxsal.settings import ImageTrainSettings
 
 Image = Float[Array, "h w 3"]
@@ -20,30 +20,40 @@ Map = Float[Array, "h w"]
 def augment_batch(
     batch: dict[str, Array], keys: Array | None, train: ImageTrainSettings
 ) -> dict[str, Array]:
-    """A batch's "image" and "truth" as floats, changed as `train` asks if there are `keys`."""
+    """The batch in floats. With `keys`, its image and maps are changed as `train` asks."""
+    batch = {name: x if name == "image" else x.astype(jnp.float32) for name, x in batch.items()}
     if "image" not in batch:
         return batch
-    image, truth = to_float(batch["image"]), batch["truth"].astype(jnp.float32)
+    image, truth, counts = to_float(batch["image"]), batch["truth"], batch["fixations"]
     if keys is not None and train.zoom:
-        zoomed: Any = jax.vmap(zoom, (0, 0, 0, None))
-        image, truth = zoomed(fold_keys(keys, 0), image, truth, train.zoom)
+        zoomed: Any = jax.vmap(zoom, (0, 0, 0, None, 0))
+        image, truth, counts = zoomed(fold_keys(keys, 0), image, truth, train.zoom, counts)
     if keys is not None and train.augment:
-        image, truth = jax.vmap(augment)(keys, image, truth)
-    return {"image": image, "truth": truth}
+        image, truth, counts = jax.vmap(augment)(keys, image, truth, counts)
+    return {"image": image, "truth": truth, "fixations": counts}
 
 
-def augment(key: Array, image: Image, truth: Map) -> tuple[Image, Map]:
-    """Flip, blur, brightness, contrast, saturation and sharpness, each with probability 0.5."""
+def augment(key: Array, image: Image, *maps: Map) -> tuple[Array, ...]:
+    """Flip, blur, brightness, contrast, saturation and sharpness, each with probability 0.5.
+
+    Args:
+        key: a random key.
+        image: RGB [height, width, 3] in [0, 1]. Use `jax.vmap` for a batch.
+        maps: its maps [height, width] of any size, which are flipped with it.
+
+    Returns:
+        The image, and then each map.
+    """
     coins, amounts = jax.random.uniform(key, (2, 6))
     chosen = coins < 0.5
-    image, truth = (jnp.where(chosen[0], x[:, ::-1], x) for x in (image, truth))
+    image, *flipped = (jnp.where(chosen[0], x[:, ::-1], x) for x in (image, *maps))
     image = jnp.where(chosen[1], blur3(image, 0.1 + 1.9 * amounts[1]), image)
     for i, adjust in enumerate((brightness, contrast, saturation, sharpness), start=2):
         image = jnp.where(chosen[i], adjust(image, 0.5 + amounts[i]), image)
-    return image, truth
+    return image, *flipped
 
 
-def zoom(key: Array, image: Image, truth: Map, most: float) -> tuple[Image, Map]:
+def zoom(key: Array, image: Image, truth: Map, most: float, counts: Map) -> tuple[Image, Map, Map]:
     """Enlarge a random part by up to 1 + `most` along each axis. The paper does not do this."""
     growth, place = jax.random.uniform(key, (2, 2))
     scale, shift = 1 + most * growth, -most * growth * place
@@ -53,7 +63,12 @@ def zoom(key: Array, image: Image, truth: Map, most: float) -> tuple[Image, Map]
         )
         for x in (image, truth)
     )
-    return image, truth
+    # Counts move whole, each to the pixel that its own pixel's centre goes to.
+    rows, columns = (
+        jax.nn.one_hot(jnp.floor((jnp.arange(n) + 0.5) * scale[i] + shift[i] * n).astype(int), n)
+        for i, n in enumerate(counts.shape)
+    )
+    return image, truth, jnp.linalg.multi_dot([rows.T, counts, columns], precision="highest")
 
 
 def blur3(image: Image, sigma: Array) -> Image:

@@ -22,7 +22,8 @@ from tqdm import tqdm
 from jaxsal.data import published
 from jaxsal.data.published.reader import Reader
 from jaxsal.errors import require
-from jaxsal.io.files import cache_folder, digest
+from jaxsal.io.cache import claim, trim
+from jaxsal.io.files import digest
 
 _SPLITS = ("train", "val", "test")
 
@@ -46,9 +47,8 @@ class _Builder(tfds.core.ShardBasedBuilder):
         root = Path(source).expanduser().resolve()
         require(self.READER.recognises(root), f"{root} is not in the layout of {self.READER.name}")
         self.reader = self.READER(root, target)
-        self._folder = Path(data_dir or cache_folder() / "tfds") / digest(
-            self.reader.target, *_listing(root)
-        )
+        name = digest(self.reader.target, *_listing(root))
+        self._folder = Path(data_dir, name) if data_dir else claim(f"tfds/{name}")
         super().__init__(data_dir=self._folder, file_format="array_record")
 
     def download_and_prepare(self, **options: Any) -> None:
@@ -60,6 +60,7 @@ class _Builder(tfds.core.ShardBasedBuilder):
             config = tfds.download.DownloadConfig(try_download_gcs=False)
             with redirect_stdout(io.StringIO()):  # TFDS would announce a download.
                 super().download_and_prepare(**{"download_config": config} | options)
+        trim()
 
     def _info(self) -> tfds.core.DatasetInfo:
         def tensor(dtype: Any, *shape: int | None) -> Any:
@@ -122,9 +123,10 @@ class Salient360of2018(_Builder):
     READER = published.Salient360of2018
 
 
-def builder_of(reader: Reader) -> _Builder:
-    kind = next(kind for kind in _Builder.__subclasses__() if isinstance(reader, kind.READER))
-    return kind(source=reader.root, target=reader.target or "auto")
+def builder_of(reader: Reader) -> _Builder | None:
+    """None for a user's own reader."""
+    kind = next((kind for kind in _Builder.__subclasses__() if type(reader) is kind.READER), None)
+    return kind(source=reader.root, target=reader.target or "auto") if kind else None
 
 
 def _listing(root: Path) -> Iterator[tuple[str, int, int]]:

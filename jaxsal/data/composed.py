@@ -16,7 +16,9 @@ from tqdm import trange
 from jaxsal import sphere
 from jaxsal.data.example import Example
 from jaxsal.data.folder import read_set
-from jaxsal.io.files import cache_folder, digest, make_once
+from jaxsal.io.cache import claim, make_once
+from jaxsal.io.describing import Asked
+from jaxsal.io.files import digest
 from jaxsal.io.pictures import write_map
 from jaxsal.sphere.mosaic import border_window
 
@@ -46,8 +48,9 @@ def composed_spheres(photos: Sequence[Example], count: int, split: str = "train"
             )
             write_map(folder / f"maps/{index}.png", _ANYWHERE + (1 - _ANYWHERE) * truth)
 
-    name = digest(Path(__file__), count, [photo.fingerprint for photo in photos])
-    return list(read_set(make_once(cache_folder() / "composed" / name, write), "all", "sphere", 0))
+    name = digest(Path(__file__), count, [photo.checksum for photo in photos])
+    root = make_once(claim(f"composed/{name}"), write)
+    return list(read_set(root, "all", Asked("sphere", "mono"), 0))
 
 
 def _layers(photo: Example) -> np.ndarray:

@@ -1,51 +1,69 @@
 """One image and what is known of where people looked in it."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsal import sphere
 from jaxsal.errors import require
+from jaxsal.io import fingerprints, layouts
+from jaxsal.io.description import Description
 from jaxsal.io.files import digest
-from jaxsal.io.images import Shape, map_shape, read_image, read_map, resize_panorama, resize_pixels
+from jaxsal.io.images import Picture
+from jaxsal.io.maps import map_shape, read_map
+from jaxsal.io.resizing import Shape, fit_map
 from jaxsal.metrics import fixation_counts
 from jaxsal.settings import Projection, Target
 from jaxsal.sphere.area import row_areas
+
+Arrays = dict[str, np.ndarray]
 
 _SPHERE_MAP, _LARGEST_BIN = (512, 1024), (1024, 2048)
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """`fixations` are [n, 2] points (x, y) in pixels of the image, whose size is `shape`.
+    """One image and where people looked in it. A panorama is given whole, level and for one eye.
 
     Attributes:
+        name: what reports call it.
+        projection: "flat" or "sphere".
+        image: its file.
+        shape: its (height, width) in pixels.
+        map: the file of its ground-truth map, if there is one.
+        fixations: [n, 2] points (x, y) in pixels of `shape`, from the top-left corner.
         sigma: blurs the fixations where there is no map: pixels, or degrees on a sphere.
         observers: a number for each fixation that says whose it is, where that is known.
-        dropped: how many more points lay outside the image.
+        dropped, lost: how many more points lay outside the image, and at (0, 0).
+        stored: how the file lays the image out, if not plainly.
     """
 
     name: str
     projection: Projection
     image: Path
     shape: Shape
-    map: Path | None
-    fixations: np.ndarray
-    sigma: float
+    map: Path | None = None
+    fixations: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    sigma: float = 0
     observers: np.ndarray | None = None
     dropped: int = 0
+    lost: int = 0
+    stored: Description | None = None
 
     @cached_property
-    def image_digest(self) -> str:
-        return digest(self.image)
+    def fingerprint(self) -> bytes:
+        """Of the image, alike for its resized and recompressed copies."""
+        return fingerprints.fingerprint(self._picture().pixels(fingerprints.SHAPE))
 
     @cached_property
-    def fingerprint(self) -> str:
-        return digest(self.image, self.map or self.sigma, self.fixations.tobytes())
+    def checksum(self) -> str:
+        """Of all that the example is made from."""
+        parts = self.image, self.map or self.sigma, self.fixations.tobytes()
+        return digest(*parts, *filter(None, [self.stored]))
 
     @property
     def is_labelled(self) -> bool:
@@ -55,17 +73,43 @@ class Example:
     def bin_shapes(self) -> list[Shape]:
         """The shapes that a headerless map of this image may have."""
         own = map_shape(self.map) if self.map else None
-        return [self.shape, own] if own else [self.shape]
+        return [self._found.shape, *filter(None, [own])]
 
     def pixels(self, shape: Shape | None = None) -> np.ndarray:
         """8-bit RGB, at its own size unless `shape` is given."""
-        return read_image(self.image, shape)
+        read, found = self._picture().pixels, self._found
+        return layouts.levelled(
+            layouts.unpacked(read, found, shape or self.shape, extend=True), found
+        )
+
+    def placed(self, values: np.ndarray) -> np.ndarray:
+        """A map of the image's file, put where `pixels` puts the image."""
+        return layouts.levelled(layouts.unpacked_map(values, self._found), self._found)
+
+    def covered(self, shape: Shape) -> np.ndarray | None:
+        """The part of the sphere that a cropped panorama shows."""
+        inside = layouts.covered(self._found, shape)
+        return (
+            None
+            if inside is None
+            else layouts.levelled(inside.astype(np.float32), self._found) > 0.5
+        )
+
+    def arrays(self, shape: Shape | None, map_shape: Shape, *, mirror: bool = False) -> Arrays:
+        """The "image" in 8 bits, and at `map_shape` the "truth" and the counts of "fixations"."""
+        arrays = {
+            "image": self.pixels(shape),
+            "truth": self.truth(map_shape),
+            "fixations": self.counts(map_shape).clip(0, 2**16 - 1).astype(np.uint16),
+        }
+        return {name: array[:, :: -1 if mirror else 1] for name, array in arrays.items()}
 
     def points(self, shape: Shape) -> np.ndarray:
         """The fixations in pixels of any size."""
         return self.fixations * np.divide(shape, self.shape)[::-1]
 
     def counts(self, shape: Shape) -> np.ndarray:
+        """How many fixations fall in each pixel of any size."""
         return fixation_counts(self.points(shape), shape)
 
     def seen_by(self, chosen: np.ndarray) -> "Example":
@@ -85,9 +129,16 @@ class Example:
             values = self._blurred_fixations()
         return fit_map(values.clip(0), shape or values.shape, self.projection)
 
+    @property
+    def _found(self) -> Description:
+        return self.stored or Description(self.shape, self.projection, "mono")
+
+    def _picture(self) -> Picture:
+        return Picture(self.image)
+
     def _saved_map(self) -> np.ndarray:
         assert self.map
-        values = read_map(self.map, [self.shape])
+        values = self.placed(read_map(self.map, [self._found.shape]))
         require(values.min() >= -1e-6 * values.max(), f"{self.map} holds negative values")
         # Salient360!'s maps are blurred by degrees, and have up to a hundred pixels for each.
         is_vast = self.map.suffix.lower() == ".bin" and len(values) > _LARGEST_BIN[0]
@@ -114,20 +165,20 @@ class Example:
 
 
 class Split(NamedTuple):
-    """The usable examples, the names of images without truth, and what a 360° set recorded."""
+    """One split of a data set.
+
+    Attributes:
+        examples: the images that have truth.
+        skipped: the names of those that have none, or are in a format that is not read.
+        target: what a published 360° set recorded, "gaze" or "head".
+    """
 
     examples: list[Example]
     skipped: list[str]
     target: Target | None = None
 
 
-def fit_map(values: np.ndarray, shape: tuple[int, ...], projection: Projection) -> np.ndarray:
-    """Resize a float32 map on the host."""
-    resize = resize_panorama if projection == "sphere" else resize_pixels
-    return values if values.shape == shape else resize(values, (shape[0], shape[1]))
-
-
-def within(points: np.ndarray, shape: Shape, observers: np.ndarray | None = None) -> dict:
+def within(points: np.ndarray, shape: Shape, observers: np.ndarray | None = None) -> dict[str, Any]:
     """`Example`'s fields for the points that lie in the image."""
     inside = ((points >= 0) & (points < shape[::-1])).all(axis=1)
     kept = None if observers is None else observers[inside]

@@ -1,34 +1,36 @@
 """The folder data set: `<root>/<split>/images/` with `maps/`, `fixations.csv` or both."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from jaxsal.data.example import Example, onto_panorama, within
+from jaxsal.data.gaze import Gaze, read_gaze
 from jaxsal.errors import require
-from jaxsal.io.files import by_stem, digest, files_in, find, visible
-from jaxsal.io.fixations import Fixations, read_fixations
-from jaxsal.io.images import IMAGE_SUFFIXES, MAP_SUFFIXES, Shape, image_shape, is_panorama, map_stem
-from jaxsal.settings import Projection
+from jaxsal.io import layouts
+from jaxsal.io.describing import Asked, Evidence, describe
+from jaxsal.io.description import Description, Stereo
+from jaxsal.io.files import by_stem, digest, files_in, find, other_media, visible
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
+from jaxsal.io.maps import MAP_SUFFIXES, map_stem
+from jaxsal.io.resizing import Shape, has_aspect
 from jaxsal.sphere import lonlat_to_erp
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
 ONE_IN = 5
 # The field's usual blurs: a share of a flat image's longer side, and degrees on the sphere.
 _USUAL_SHARE, _USUAL_DEGREES = 0.027, 3.34
+_JUDGES = 12  # Images of one shape, which say what all of that shape are.
 
 
-def read_set(
-    root: Path, split: str, projection: Projection | None, sigma: float | None
-) -> Iterator[Example]:
-    """Without a `projection`, the table's columns or the images' shapes decide.
-
-    A `sigma` of None stands for the usual blur, and 0 for none.
-    """
+def read_set(root: Path, split: str, asked: Asked, sigma: float | None) -> Iterator[Example]:
+    """A `sigma` of None stands for the usual blur, and 0 for none."""
     for part in _split_folders(root, split):
         prefix = f"{part.name}/" if split == "all" and part != root else ""
-        examples = list(_read_folder(part, prefix, sigma, projection))
+        examples = list(_read_folder(part, prefix, sigma, asked))
         yield from examples if part != root else _split_by_name(examples, root, split)
 
 
@@ -63,9 +65,7 @@ def _split_by_name(examples: list[Example], root: Path, split: str) -> list[Exam
     return [example for example, own in zip(examples, splits, strict=True) if own == split]
 
 
-def _read_folder(
-    folder: Path, prefix: str, sigma: float | None, projection: Projection | None
-) -> Iterator[Example]:
+def _read_folder(folder: Path, prefix: str, sigma: float | None, asked: Asked) -> Iterator[Example]:
     image_folder = find(folder, "images") or folder / "images"
     images = by_stem(files_in(image_folder, IMAGE_SUFFIXES))
     require(images, f"{image_folder} holds no images")
@@ -74,59 +74,91 @@ def _read_folder(
     maps = by_stem(files_in(map_folder, MAP_SUFFIXES), map_stem) if map_folder else {}
     for stem, path in maps.items():
         require(stem in images, f"the map {path} has no image in {image_folder}")
-    shapes = {stem: image_shape(path) for stem, path in images.items()}
 
-    gaze = _read_gaze(table, shapes) if table else Fixations("flat", {}, False)
-    in_degrees = gaze.projection == "sphere"
-    require(not in_degrees or projection != "flat", f"{folder} holds 360° data, not flat images")
-    if projection is None:
-        is_sphere = in_degrees or (not table and all(map(is_panorama, shapes.values())))
-        projection = "sphere" if is_sphere else "flat"
+    tagged = {stem: Picture(path).tagged for stem, path in images.items()}
+    gaze = read_gaze(table, {s: t.shape for s, t in tagged.items()}) if table else Gaze({}, {})
+    if gaze.in_degrees:
+        is_flat = "flat" in (asked.projection, asked.expects)
+        require(not is_flat, f"{folder} holds 360° data, not flat images")
+        tagged |= {s: _in_degrees(t) for s, t in tagged.items() if t.layout in (None, "flat")}
 
-    for stem, image in images.items():
-        height, width = shape = shapes[stem]
+    for stem, found in _described(images, tagged, asked):
+        image, shape, on_sphere = images[stem], found.map_shape(), found.projection == "sphere"
         require(table or stem in maps, f"the image {image} has no map in {map_folder}")
-        require(
-            projection == "flat" or is_panorama(shape),
-            f"{image} is {width}×{height}; an equirectangular panorama is twice as wide as high",
-        )
         rows = gaze.rows.get(stem, np.empty((0, 3)))
-        points = (
-            onto_panorama(*lonlat_to_erp(rows[:, 0], rows[:, 1], shape), shape)
-            if in_degrees
-            else rows[:, :2]
-        )
-        found = within(points, shape, rows[:, 2].astype(np.int32) if gaze.has_observers else None)
+        points = _points(rows[:, :2], found, shape, gaze.in_degrees)
+        kept = within(points, shape, rows[:, 2].astype(np.int32) if gaze.has_observers else None)
         # Eye trackers do record glances past the edge, but not mostly.
         require(
-            2 * found["dropped"] <= len(points) or len(points) < 10,
-            f"most fixations on {image} lie outside its {width}×{height} pixels, "
+            2 * kept["dropped"] <= len(points) or len(points) < 10,
+            f"most fixations on {image} lie outside its {found.shape[1]}×{found.shape[0]} pixels, "
             "counted from its top-left corner",
         )
         require(
-            stem in maps or sigma != 0 or not len(found["fixations"]),
+            stem in maps or sigma != 0 or not len(kept["fixations"]),
             f"{image} has fixations but no map: give the blur, in "
-            f"{'degrees' if projection == 'sphere' else 'pixels'}, as --sigma or config.data.sigma",
+            f"{'degrees' if on_sphere else 'pixels'}, as --sigma or config.data.sigma",
         )
-        usual = _USUAL_DEGREES if projection == "sphere" else _USUAL_SHARE * max(shape)
-        blur = usual if sigma is None else sigma
+        usual = _USUAL_DEGREES if on_sphere else _USUAL_SHARE * max(shape)
         yield Example(
-            prefix + image.stem, projection, image, shape, maps.get(stem), sigma=blur, **found
+            prefix + image.stem,
+            found.projection,
+            image,
+            shape,
+            maps.get(stem),
+            sigma=usual if sigma is None else sigma,
+            lost=gaze.lost.get(stem, 0),
+            stored=None if found.is_plain and not found.is_tilted else found,
+            **kept,
         )
+    for path in other_media(image_folder, IMAGE_SUFFIXES):  # Without truth, and so counted.
+        yield Example(prefix + path.name, "flat", path, (0, 0))
 
 
-def _read_gaze(table: Path, shapes: dict[str, Shape]) -> Fixations:
-    """The table by image stem. It may name an image with or without folder and suffix."""
-    gaze, rows = read_fixations(table), dict[str, np.ndarray]()
-    for name, found in gaze.rows.items():
-        written = PureWindowsPath(name.lower())
-        stem = written.stem if written.suffix in IMAGE_SUFFIXES else written.name
-        require(stem in shapes, f"{table} names {name!r}, which is not among the images")
-        rows[stem] = np.vstack([rows.get(stem, found[:0]), found])
-    if gaze.projection == "flat" and sum(map(len, rows.values())) >= 20:
-        reach = max(found[:, :2].max() for found in rows.values())
-        require(
-            not (30 < reach <= 105 and min(min(shapes[stem]) for stem in rows) > 3 * reach),
-            f"{table}: x and y look like percentages of the image; they must be in pixels",
-        )
-    return gaze._replace(rows=rows)
+def _in_degrees(tagged: Description) -> Description:
+    """The table says that this is a panorama, but not how it is laid out."""
+    doubt = "" if has_aspect(tagged.shape, 2) else "nothing says how it covers the sphere"
+    stereo: Stereo | None = None if doubt else "mono"
+    return replace(tagged, layout="sphere", stereo=stereo, doubt=doubt, reason="gaze in degrees")
+
+
+def _described(
+    images: dict[str, Path], tagged: dict[str, Description], asked: Asked
+) -> Iterator[tuple[str, Description]]:
+    """A set's images are of one kind, so a few of each shape speak for the rest."""
+
+    def group(stem: str) -> tuple[object, float]:
+        return tagged[stem].layout, round(tagged[stem].shape[1] / tagged[stem].shape[0], 1)
+
+    groups = defaultdict(list)
+    for stem, path in images.items():
+        groups[group(stem)].append(path)
+    evidence = {key: _evidence(paths) for key, paths in groups.items()}
+    # Among photographs of many shapes, one that happens to be 2:1 needs no proof.
+    is_varied = any(layout is None and ratio != 2 for layout, ratio in groups) and len(groups) > 1
+    asked = replace(asked, leans="flat") if is_varied else asked
+    for stem, path in images.items():
+        yield stem, describe(tagged[stem], evidence[group(stem)], asked, path)
+
+
+def _evidence(paths: list[Path]) -> Evidence:
+    judges = paths[:: -(-len(paths) // _JUDGES)]
+    return Evidence(lambda: (sample for path in judges for sample in Picture(path).samples()))
+
+
+def _points(points: np.ndarray, found: Description, shape: Shape, in_degrees: bool) -> np.ndarray:
+    """In pixels of the example, from degrees or from pixels of the file."""
+    if found.projection == "flat":
+        inside = ((points >= 0) & (points < found.shape[::-1])).all(axis=1, keepdims=True)
+        return np.where(inside, points % shape[::-1], -1)
+    x, y = lonlat_to_erp(points[:, 0], points[:, 1], shape) if in_degrees else points.T
+    frame = Description(shape, "sphere", "mono") if in_degrees else found
+    if frame.is_plain and frame.shape == shape and not found.is_tilted:
+        return onto_panorama(x, y, shape)
+    x, y = x / frame.shape[1], y / frame.shape[0]
+    vectors = layouts.directions(frame, x, y.clip(0, 1 - 1e-9))
+    moved = layouts.positions(
+        vectors @ layouts.tilt(found).T if found.is_tilted else vectors, shape
+    )
+    inside = (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1)
+    return np.where(inside[:, None], onto_panorama(*moved, shape), -1)

@@ -1,5 +1,6 @@
 """Training examples, prepared once and kept on disk."""
 
+import ast
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -11,48 +12,63 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
-from jaxsal.data.example import Example
-from jaxsal.io.files import atomic, cache_folder, digest
+from jaxsal.data.example import Arrays, Example
+from jaxsal.io.cache import claim, trim
+from jaxsal.io.files import digest
+from jaxsal.io.outputs import atomic, sweep
 from jaxsal.threads import in_threads
-
-Arrays = dict[str, np.ndarray]
 
 
 class Prepared:
-    """`prepare(example)` for each example, as a source that Grain can read.
+    """Each example's arrays for training, computed once and kept in the cache. Sources add up.
 
-    A result is keyed by the example's files, by `recipe`, which must name every setting and
-    weight that `prepare` uses, and by the code and the kind of device that computed it.
+    Args:
+        examples: what to prepare.
+        prepare: from an example to its arrays by name.
+        recipe: every setting and weight that `prepare` uses. With the example's files, jaxsal's
+            code and the kind of device, it is the key in the cache.
     """
 
     def __init__(
         self, examples: Sequence[Example], prepare: Callable[[Example], Arrays], *recipe: object
     ):
-        folder = cache_folder() / "prepared" / digest(_software(), *recipe)
-        self.paths = [folder / f"{example.fingerprint}.safetensors" for example in examples]
-        missing = {p: e for p, e in zip(self.paths, examples, strict=True) if not _is_whole(p)}
+        folder = claim(f"prepared/{digest(_software(), *recipe)}", self)
+        self.paths = [folder / f"{example.checksum}.safetensors" for example in examples]
+        self._work = {p: (prepare, e) for p, e in zip(self.paths, examples, strict=True)}
+        self._added: list[Prepared] = []  # Kept, and so their claims on the cache are too.
+
+    def ready(self) -> "Prepared":
+        """Prepare whatever the cache lacks."""
+        work, self._work = self._work, {}
+        paths = [path for path in work if not _is_whole(path)]
 
         def write(path: Path) -> None:
             if not _is_whole(path):
-                arrays = {key: np.ascontiguousarray(a) for key, a in prepare(missing[path]).items()}
-                with atomic(path) as scratch:
+                prepare, example = work[path]
+                arrays = {key: np.ascontiguousarray(a) for key, a in prepare(example).items()}
+                with atomic(path, replace=True) as scratch:
                     scratch.write_bytes(save(arrays))
 
-        # Processes that share a cache start at different places, and find the rest done.
-        paths = list(missing)
-        first = len(missing) * jax.process_index() // jax.process_count()
-        done = in_threads(write, paths[first:] + paths[:first])
-        list(tqdm(done, "preparing", len(paths), False, disable=None))
+        if paths:
+            trim()
+            sweep(paths[0].parent)
+            # Processes that share a cache start at different places, and find the rest done.
+            first = len(paths) * jax.process_index() // jax.process_count()
+            done = in_threads(write, paths[first:] + paths[:first])
+            list(tqdm(done, "preparing", len(paths), False, disable=None))
+            trim()
+        return self
 
     def __iadd__(self, other: "Prepared") -> "Prepared":
-        self.paths += other.paths
+        self.paths, self._work = self.paths + other.paths, self._work | other._work
+        self._added.append(other)
         return self
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: int) -> Arrays:
-        return load_file(self.paths[index])
+        return load_file((self.ready() if self._work else self).paths[index])
 
 
 def _is_whole(path: Path) -> bool:
@@ -65,6 +81,7 @@ def _is_whole(path: Path) -> bool:
 
 @cache
 def _software() -> str:
+    """Comments and layout are left out, so that editing them costs nothing."""
     package = Path(__file__).parents[1]
-    files = sorted([*package.rglob("*.py"), *package.glob("weights/*.safetensors")])
-    return digest(*files, jax.__version__, PIL.__version__, jax.local_devices()[0].device_kind)
+    code = [ast.dump(ast.parse(path.read_bytes())) for path in sorted(package.rglob("*.py"))]
+    return digest(*code, jax.__version__, PIL.__version__, jax.local_devices()[0].device_kind)

@@ -1,6 +1,5 @@
 """Examples that training reads from a builder's records."""
 
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,7 +10,7 @@ import numpy as np
 from jaxsal.data.example import Example
 from jaxsal.data.published.reader import Reader
 from jaxsal.io.files import digest
-from jaxsal.io.images import Shape, read_image
+from jaxsal.io.images import Picture
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,17 +20,11 @@ class Recorded(Example):
     record: Callable[[], dict[str, Any]]
 
     @cached_property
-    def image_digest(self) -> str:
-        return digest(self.record()["image"])
+    def checksum(self) -> str:
+        return digest(digest(self.record()["image"]), self._saved_map().tobytes())
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return digest(self.image_digest, self._saved_map().tobytes())
-
-    def pixels(self, shape: Shape | None = None) -> np.ndarray:
-        encoded = io.BytesIO(self.record()["image"])
-        encoded.name = str(self.image)
-        return read_image(encoded, shape)
+    def _picture(self) -> Picture:
+        return Picture(self.record()["image"], self.image)
 
     def _saved_map(self) -> np.ndarray:
         return self.record()["map"]
@@ -46,6 +39,9 @@ def recorded_examples(reader: Reader, split: str) -> Iterator[Example]:
     from jaxsal.data.builders import builder_of
 
     builder = builder_of(reader)
+    if builder is None:
+        yield from reader.examples(split)
+        return
     builder.download_and_prepare()
     source = builder.as_data_source(split=split, decoders={"image": tfds.decode.SkipDecoding()})
     for index, image in enumerate(images):
@@ -56,7 +52,7 @@ def recorded_examples(reader: Reader, split: str) -> Iterator[Example]:
             image=image,
             shape=tuple(map(int, record["shape"])),  # type: ignore[arg-type]
             map=image,
-            fixations=np.empty((0, 2)),  # No recipe trains on them.
+            fixations=record["fixations"],
             sigma=float(record["sigma"]),
             record=partial(source.__getitem__, index),
         )

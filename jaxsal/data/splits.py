@@ -11,52 +11,66 @@ from jaxsal.data.published import Reader, find_reader
 from jaxsal.data.records import recorded_examples
 from jaxsal.data.synthetic import sample_folder
 from jaxsal.errors import require
+from jaxsal.io.describing import Asked
 from jaxsal.io.files import visible
 from jaxsal.settings import DataSettings, Projection
 
 
 def read_split(
-    data: DataSettings, split: str, projection: Projection | None = None, *, recorded: bool = False
+    data: DataSettings | str | Path,
+    split: str,
+    projection: Projection | None = None,
+    *,
+    recorded: bool = False,
 ) -> Split:
-    """One split, or "all". Without a root this is the built-in sample.
+    """Read one split of a folder data set, a published one, or a folder of several.
 
-    `projection` is what the caller needs; without it, the data decides. With `recorded`, published
-    sets are read through their tensorflow-datasets builders.
+    Args:
+        data: the data set's folder, or settings that name it. An empty root is the built-in
+            synthetic sample. Fixations without maps need `DataSettings(root, sigma)`.
+        split: "train", "val", "test" or "all".
+        projection: "flat" or "sphere", if only that kind will do.
+        recorded: read published sets through their tensorflow-datasets builders, as training does.
+
+    Returns:
+        The examples, whose pixels and maps are read only when they are asked for.
     """
-    root = Path(data.root) if data.root else sample_folder(projection or "flat")
-    sets, examples = find_sets(root, data.target), list[Example]()
-    require(
-        sets,
-        f"{root} is not a data set: it has no images/, train/images/ or published layout",
+    require(split in (*folder.SPLITS, "all"), f"split is train, val, test or all, not {split!r}")
+    data = data if isinstance(data, DataSettings) else DataSettings(str(data))
+    asked = Asked(
+        data.projection, data.stereo, projection, flag="--config.data." if recorded else "--"
     )
+    named = {"auto": projection, "flat": "flat"}.get(data.projection, "sphere")
+    root = (
+        Path(data.root).expanduser()
+        if data.root
+        else sample_folder("sphere" if named == "sphere" else "flat")
+    )
+    sets, examples = find_sets(root, data.target), list[Example]()
+    require(sets, f"{root} is not a data set: it has no images/, train/images/ or published layout")
     for place, reader in sets.items():
         if reader:
             found = _published(reader, split, recorded)
         else:
             # The root may be a set's split folder, whose parent then has the name.
             sigma = data.sigmas.get(place.name) or data.sigmas.get(place.parent.name, data.sigma)
-            found = folder.read_set(
-                place, split, projection, sigma or (None if data.usual_sigma else 0)
-            )
+            found = folder.read_set(place, split, asked, sigma or (None if data.usual_sigma else 0))
         prefix = "" if place == root else f"{place.name}/"
-        named = (dataclasses.replace(example, name=prefix + example.name) for example in found)
-        examples += [
-            e for e in named if not any(fnmatch(e.name, pattern) for pattern in data.exclude)
-        ]
+        renamed = (dataclasses.replace(example, name=prefix + example.name) for example in found)
+        examples += [e for e in renamed if not any(fnmatch(e.name, p) for p in data.exclude)]
 
     usable = [example for example in examples if example.is_labelled]
-    hint = (
-        ""
-        if has_splits(root)
-        else f" (without split folders, one name in {folder.ONE_IN} is for val)"
+    hint = f" (without split folders, one name in {folder.ONE_IN} is for val)" * (
+        not has_splits(root)
     )
     require(usable, f"{root} has no labelled image in its {split} split{hint}")
-    require(len({e.projection for e in usable}) == 1, f"{root} mixes flat and 360° data sets")
-    kinds = {"flat": "flat images", "sphere": "360° data"}
+    kinds = {example.projection: example.name for example in usable}
     require(
-        projection in (None, usable[0].projection),
-        f"{root} holds {kinds[usable[0].projection]}, not {kinds[projection or 'flat']}",
+        len(kinds) == 1,
+        f"{root} mixes flat images ({kinds.get('flat')}) and panoramas ({kinds.get('sphere')}); "
+        f"if they are all one kind, name it with {asked.flag}projection",
     )
+    require(projection in (None, *kinds), f"{root} holds {', '.join(kinds)} data, not {projection}")
     targets = {reader.target for reader in sets.values() if reader and reader.target}
     require(len(targets) < 2, f"{root} mixes head and gaze maps; choose a target")
     return Split(usable, [e.name for e in examples if not e.is_labelled], next(iter(targets), None))

@@ -10,7 +10,8 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 
-from jaxsal.io.files import cache_folder, digest, make_once
+from jaxsal.io.cache import claim, make_once
+from jaxsal.io.files import digest
 from jaxsal.io.pictures import write_map
 from jaxsal.settings import Projection
 
@@ -27,7 +28,7 @@ def sample_folder(projection: Projection) -> Path:
         for seed, (split, size) in enumerate(_SIZES.items()):
             _write_split(root / split, projection, size, np.random.default_rng(seed))
 
-    return make_once(cache_folder() / f"sample-{digest(Path(__file__))[:8]}" / projection, write)
+    return make_once(claim(f"sample-{digest(Path(__file__))[:8]}") / projection, write)
 
 
 def render(projection: Projection, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from jaxsal import sphere
-from jaxsal.data.example import Example, fit_map
+from jaxsal.data.example import Example
 from jaxsal.evaluation.protocols import Judge
-from jaxsal.io.images import Shape
+from jaxsal.io.resizing import Shape, fit_map
 from jaxsal.settings import Projection
 from jaxsal.sphere.area import row_areas
 

@@ -12,7 +12,7 @@ from jax import Array
 from jaxsal import metrics
 from jaxsal.errors import require
 from jaxsal.hardware import LEAST_MEMORY
-from jaxsal.io.images import Shape
+from jaxsal.io.resizing import Shape
 from jaxsal.metrics.distributions import EPSILON
 from jaxsal.metrics.fixations import checked_counts
 from jaxsal.metrics.ranks import Fixated, fixated_pixels, roc_areas
@@ -31,7 +31,7 @@ class Protocol:
         matlab: fixations count once a pixel, NSS has ddof 1, AUC is Judd's, the shuffled AUC has
             Borji's thresholds, and SIM stretches both maps to [0, 1] first.
         sphere: "area" weights every metric; "spiral" weights only those between maps, by golden-
-            spiral points, and takes KLD both ways; "sine" multiplies the maps themselves.
+            spiral points; "sine" multiplies the maps themselves. Both take KLD both ways.
         shape: what both maps are resized to, in place of the truth's own size.
     """
 
@@ -56,8 +56,15 @@ class Judge:
     Args:
         truth: the human map.
         fixations: counts a pixel. Without any, only the metrics between maps are given.
-        others: counts of other images' fixations, for the shuffled AUC.
+        others: counts of other images' fixations, or any weights, as the shuffled AUC's negatives.
         baseline: the density that information gain is measured over.
+        covered: a mask of the pixels to score, if not all.
+        projection: "flat" or "sphere".
+        protocol: one of `PROTOCOLS`.
+        threshold_auc: whether to add that metric.
+
+    Returns:
+        A function from a prediction [height, width] to its scores by name.
 
     >>> truth, fixations = np.array([[0, 0, 1], [1, 2, 4]]), np.array([[0, 0, 1], [0, 0, 1]])
     >>> judge = Judge(truth, fixations, protocol="mit")
@@ -72,22 +79,26 @@ class Judge:
         *,
         others: np.ndarray | None = None,
         baseline: np.ndarray | None = None,
+        covered: np.ndarray | None = None,
         projection: Projection = "flat",
         protocol: str = "default",
         threshold_auc: bool = False,
     ):
         self.rules = rules = get_protocol(protocol, projection)
-        self.shape = (truth.shape[0], truth.shape[1])
+        require(np.ndim(truth) == 2, f"a map is [height, width], not {list(np.shape(truth))}")
+        self.shape, self._covered = (len(truth), len(truth[0])), covered
         self.threshold_auc = threshold_auc
         self._weights = _weights(self.shape, rules.sphere if projection == "sphere" else None)
+        if covered is not None:
+            self._weights = tuple(self._packed(covered, False) * w for w in self._weights)
         self._truth = self._packed(truth)
         self._baseline = None if baseline is None else self._packed(baseline)
-        self._others = self._counted(others)[0]
-        self._counts, self._fixated = self._counted(fixations, listed=True)
+        self._others = self._packed(others, False) if others is not None and others.any() else None
+        self._counts, self._fixated = self._counted(fixations)
 
     def with_fixations(self, fixations: np.ndarray) -> "Judge":
         judge = copy.copy(self)
-        judge._counts, judge._fixated = self._counted(fixations, listed=True)
+        judge._counts, judge._fixated = self._counted(fixations)
         return judge
 
     def with_truth(self, truth: np.ndarray) -> "Judge":
@@ -108,15 +119,15 @@ class Judge:
         scores = _measure(self._packed(prediction), *known, self.rules, self.threshold_auc)
         return {name: float(value) for name, value in jax.device_get(scores).items()}
 
-    def _counted(
-        self, counts: np.ndarray | None, listed: bool = False
-    ) -> tuple[Array | None, Fixated | None]:
+    def _counted(self, counts: np.ndarray | None) -> tuple[Array | None, Fixated | None]:
+        counts = counts if counts is None or self._covered is None else counts * self._covered
         if counts is None or not counts.any():
             return None, None
         counts = checked_counts(counts) > 0 if self.rules.matlab else checked_counts(counts)
-        return self._packed(counts, False), fixated_pixels(counts) if listed else None
+        return self._packed(counts, False), fixated_pixels(counts)
 
     def _packed(self, values: np.ndarray, is_map: bool = True) -> Array:
+        values = np.asarray(values)
         require(
             values.shape == self.shape,
             f"a map of shape {list(values.shape)} is not the truth's {list(self.shape)}",
@@ -144,7 +155,7 @@ def _pack(values: np.ndarray) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _weights(shape: Shape, sphere: str | None) -> tuple[Array, Array]:
+def _weights(shape: Shape, sphere: str | None) -> tuple[Array, ...]:
     """For the metrics between maps, and for those on fixations."""
     plain = _pack(np.ones(shape, bool))
     if sphere == "area":
@@ -179,7 +190,7 @@ def _measure(
         "kld": metrics.kld(prediction, truth, weights=weights),
         "sim": metrics.sim(prediction, truth, weights=weights, stretch=rules.matlab),
     }
-    if rules.sphere == "spiral":
+    if rules.sphere != "area":
         scores["kld"] = (scores["kld"] + metrics.kld(truth, prediction, weights=weights)) / 2
     if threshold_auc:
         scores["threshold_auc"] = metrics.threshold_auc(prediction, truth, weights=weights)

@@ -1,6 +1,7 @@
 """Where the maps to be scored come from: a model, or a folder."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -8,24 +9,43 @@ import numpy as np
 
 from jaxsal.data.example import Example
 from jaxsal.inference.predictor import Predictor
-from jaxsal.io.images import read_map
-from jaxsal.io.saved import SavedMaps
+from jaxsal.io.maps import MapFolder, read_map
+from jaxsal.io.values import linear
+from jaxsal.settings import MapValues, Target
 
 # An example's maps by name, with the final one first.
 MapSource = Callable[[Example], Mapping[str, np.ndarray]]
 
 
-def predicted_maps(predictor: Predictor) -> MapSource:
-    return lambda example: predictor.maps(example.pixels(predictor.input_shape))
+@dataclass(frozen=True)
+class Predictions:
+    """Saved maps, for `evaluate` to score in place of a model's.
+
+    Attributes:
+        folder: holds a map for each image, under its stem, and in subfolders where the images'
+            names have them.
+    """
+
+    folder: str | Path
+
+    def __str__(self) -> str:
+        return str(self.folder)
 
 
-def saved_maps(folder: Path) -> MapSource:
-    """Files named after the images, in subfolders where the images' names have them."""
-    listed = cache(SavedMaps)
+def predicted_maps(predictor: Predictor, target: Target | None, baselines: bool) -> MapSource:
+    def predict(example: Example) -> dict[str, np.ndarray]:
+        pixels = example.pixels(predictor.input_size(example.projection))
+        return predictor.maps(pixels, example.projection, target, baselines=baselines)
+
+    return predict
+
+
+def saved_maps(folder: Path, kind: MapValues) -> MapSource:
+    listed = cache(MapFolder)
 
     def read(example: Example) -> dict[str, np.ndarray]:
         path = listed((folder / example.name).parent).of(example.image)
         shapes = example.bin_shapes if path.suffix.lower() == ".bin" else ()
-        return {"predictions": read_map(path, shapes)}
+        return {"predictions": example.placed(linear(read_map(path, shapes), kind, path))}
 
     return read

@@ -22,23 +22,30 @@ Table = dict[str, dict[str, Estimate]]
 
 
 def estimate(values: np.ndarray) -> Estimate:
-    rng = np.random.default_rng(0)
-    means = [values[rng.integers(len(values), size=len(values))].mean() for _ in range(_RESAMPLES)]
-    low, high = np.percentile(means, [2.5, 97.5])
-    return Estimate(float(values.mean()), float(low), float(high))
+    from scipy.stats import bootstrap  # Slow to import.
+
+    mean = float(values.mean())
+    if not np.ptp(values):
+        return Estimate(mean, mean, mean)
+    options = {"n_resamples": _RESAMPLES, "batch": max(10**6 // len(values), 1), "rng": 0}
+    low, high = bootstrap([values], np.mean, method="percentile", **options).confidence_interval
+    return Estimate(mean, float(low), float(high))
 
 
 def estimates(scores: Scores) -> Table:
     """For each output, each metric over the images that have it."""
-    return {output: _columns(table, scores) for output, table in scores.values.items()}
+    return {output: _estimated(row) for output, row in scores.values.items()}
 
 
 def differences(scores: Scores) -> Table:
     """For each two models, the first's scores less the second's, image by image."""
-    pairs = combinations(scores.models, 2)
-    return {f"{a} - {b}": _columns(scores.values[a] - scores.values[b], scores) for a, b in pairs}
+    rows = scores.values
+    return {
+        f"{a} - {b}": _estimated({name: rows[a][name] - rows[b][name] for name in rows[a]})
+        for a, b in combinations(scores.models, 2)
+    }
 
 
-def _columns(table: np.ndarray, scores: Scores) -> dict[str, Estimate]:
-    known = {name: table[~np.isnan(table[:, i]), i] for name, i in scores.columns.items()}
+def _estimated(row: dict[str, np.ndarray]) -> dict[str, Estimate]:
+    known = {name: values[np.isfinite(values)] for name, values in row.items()}
     return {name: estimate(values) for name, values in known.items() if len(values)}

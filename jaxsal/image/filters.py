@@ -62,18 +62,26 @@ def filter_matrix(
 
 
 def resize_matrix(
-    size: int, new_size: int, method: Method, antialias: bool = True, step: float | None = None
+    size: int,
+    new_size: int,
+    method: Method,
+    antialias: bool = True,
+    step: float | None = None,
+    *,
+    wrap: bool = False,
 ) -> csr_array:
     """Resizing as Pillow ("linear"), MATLAB ("cubic") or OpenCV ("bicubic", "area") do it.
 
-    `step` is the distance between new pixels, if they are not to span the input exactly.
+    `step` is the distance between new pixels, if they are not to span the input exactly. With
+    `wrap`, "linear" joins the two ends.
     """
     step = step or size / new_size
     centres = _pixel_centres(new_size, step)
     width = max(step, 1) if antialias else 1
     match method:
         case "linear":
-            return filter_matrix(size, centres, width, lambda d: _tent(d / width), "drop")
+            edge: Edge = "wrap" if wrap else "drop"
+            return filter_matrix(size, centres, width, lambda d: _tent(d / width), edge)
         case "cubic":
             return filter_matrix(size, centres, 2 * width, lambda d: _keys(d / width), "mirror")
         case "bicubic":

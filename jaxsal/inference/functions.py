@@ -1,12 +1,8 @@
 """Any Python function of one image as a flat model."""
 
-import importlib
-import re
-import runpy
 import threading
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+import warnings
+from functools import partial, wraps
 from typing import Any
 
 import jax
@@ -14,87 +10,83 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxsal.errors import InputError, first_line, require
-from jaxsal.image import resize_map, to_float
-from jaxsal.image.batching import over_images
-from jaxsal.inference.predictor import Outputs, Predictor
-from jaxsal.io.images import resize_pixels
+from jaxsal.errors import require
+from jaxsal.image import resize_map
+from jaxsal.io.resizing import resize_pixels
+from jaxsal.io.values import linear
+from jaxsal.nn.model import Model
+from jaxsal.settings import MapValues
+from jaxsal.usercode import Function, blamed_on
 
-Function = Callable[[Any], Any]
-
-_SOURCE = re.compile(r"(.+\.py|[A-Za-z_][\w.]+):([\w.<>]+)")
-_handed_over: dict[str, Function] = {}
-
-
-def names_a_function(source: object) -> bool:
-    """Whether `source` is FILE.py:NAME or MODULE:NAME."""
-    return isinstance(source, str) and bool(_SOURCE.fullmatch(source))
+_NAME = "the model's function"
+_one_at_a_time = threading.RLock()
 
 
-def name_function(function: Function) -> str:
-    """A name for settings to hold, under which this process finds the function again."""
-    name = f"function:{getattr(function, '__qualname__', type(function).__name__)}"
-    _handed_over[name] = function
-    return name
+def on_host(function: Function) -> Function:
+    """Mark a model's function as one that JAX cannot trace, such as PyTorch code.
+
+    Only `jaxsal.load` under `jit` or `vmap` needs this. It then calls back to the host, and has
+    no gradient.
+
+    Args:
+        function: from a NumPy array of float32 RGB [height, width, 3] in [0, 1] to a map.
+
+    Returns:
+        The same function, marked.
+    """
+
+    @wraps(function)
+    def marked(image: np.ndarray) -> Any:
+        return function(image)
+
+    vars(marked)["runs_on_host"] = True
+    return marked
 
 
-def find_function(source: str) -> Function:
-    """Import the user's code. Never call this with a name that came from a checkpoint."""
-    return _handed_over.get(source) or _imported(source)
+class FunctionModel(Model):
+    compiler_options = None
 
-
-def function_predictor(function: Function) -> Predictor:
-    """`function` takes float32 RGB [h, w, 3] in [0, 1], and gives a map of any size and scale."""
-    one_at_a_time = threading.Lock()
-
-    def on_host(images: Any) -> np.ndarray:
-        maps = []
-        for image in np.asarray(images).reshape(-1, *images.shape[-3:]):
-            with one_at_a_time:
-                maps.append(_checked(function, image))
-        return np.reshape(maps, images.shape[:-1])
-
-    def traced(image: Array) -> Array:
-        values = resize_map(jnp.squeeze(function(image)), (image.shape[0], image.shape[1]))
-        return values - values.min().clip(max=0)
-
-    def apply(_weights: None, images: Array) -> Outputs:
-        images = to_float(images)
-        if not isinstance(images, jax.core.Tracer):
-            return {"function": jax.device_put(on_host(images))}
-        try:
-            return {"function": over_images(traced, images)}
-        except Exception:  # Code that is not JAX's fails on a tracer in any way.
-            result = jax.ShapeDtypeStruct(images.shape[:-1], jnp.float32)
-            return {
-                "function": jax.pure_callback(on_host, result, images, vmap_method="expand_dims")
-            }
-
-    return Predictor("flat", ("function",), None, None, apply, has_any_scale=True)
-
-
-def _checked(function: Function, image: np.ndarray) -> np.ndarray:
-    try:
-        result = function(image.copy())
-        result = result.detach().cpu() if hasattr(result, "detach") else result
-        values = np.squeeze(np.asarray(result, np.float32))
-    except Exception as error:
-        reason = f"{type(error).__name__}: {first_line(error)}"
-        raise InputError(f"the model's function failed: {reason}") from error
-    require(values.ndim == 2, f"the model's function gave shape {list(values.shape)}, not [h, w]")
-    require(np.isfinite(values).all(), "the model's function gave NaN or infinite values")
-    return resize_pixels(values - min(values.min(), 0), image.shape[:2])
-
-
-@cache
-def _imported(source: str) -> Function:
-    place, name = source.rsplit(":", 1)
-    require(not place.endswith(".py") or Path(place).is_file(), f"no such file: {place}")
-    try:
-        found = (
-            runpy.run_path(place) if place.endswith(".py") else vars(importlib.import_module(place))
+    def __init__(self, function: Function, values: MapValues):
+        self.label, self.settings = "function", None
+        self._eager = partial(_eager, function, values)
+        self._traced = (
+            None if hasattr(function, "runs_on_host") else partial(_traced, function, values)
         )
-    except Exception as error:  # It is the user's own code.
-        raise InputError(f"{place}: {type(error).__name__}: {first_line(error)}") from None
-    require(callable(found.get(name)), f"{place} has no function {name}")
-    return found[name]
+
+    def forward(self, images: Array) -> Array:
+        if not isinstance(images, jax.core.Tracer):
+            return jax.device_put(self._eager(images))
+        if self._traced:
+            try:
+                return jax.vmap(self._traced)(images)
+            except jax.errors.TracerArrayConversionError as error:
+                warnings.warn(
+                    f"{_NAME} hands a traced array to NumPy, so it runs on the host, without a "
+                    f"gradient; if that is meant, wrap it in jaxsal.on_host. {error}",
+                    stacklevel=2,
+                )
+        result = jax.ShapeDtypeStruct(images.shape[:-1], jnp.float32)
+        return jax.pure_callback(self._eager, result, images, vmap_method="expand_dims")
+
+
+def _eager(function: Function, kind: MapValues, images: Any) -> np.ndarray:
+    maps = []
+    for image in np.asarray(images, np.float32).reshape(-1, *images.shape[-3:]):
+        with _one_at_a_time, blamed_on(f"{_NAME} failed"):
+            result = function(image.copy())
+            result = result.detach().cpu() if hasattr(result, "detach") else result
+            values = _one_map(np.asarray(result, np.float32))
+        require((values < np.inf).all(), f"{_NAME} gave NaN or infinite values")
+        maps.append(resize_pixels(linear(values, kind, f"the map of {_NAME}"), image.shape[:2]))
+    return np.reshape(maps, images.shape[:-1])
+
+
+def _traced(function: Function, kind: MapValues, image: Array) -> Array:
+    values = linear(_one_map(jnp.asarray(function(image))), kind, f"the map of {_NAME}")
+    return resize_map(values, (image.shape[0], image.shape[1]))
+
+
+def _one_map(values: Any) -> Any:
+    values = values if values.ndim == 2 else values.squeeze()
+    require(values.ndim == 2, f"{_NAME} gave shape {list(values.shape)}, not [h, w]")
+    return values

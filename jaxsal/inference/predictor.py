@@ -1,60 +1,116 @@
-"""The one shape that every model takes for prediction."""
+"""A model compiled for prediction.
+
+Each of its networks is compiled apart from the resizing around it, so that a new image size does
+not compile a network again.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
+from flax import nnx
+from jax import Array, lax
 
-from jaxsal.io.images import Shape, read_image, resize_pixels
-from jaxsal.io.panoramas import read_panorama
+from jaxsal.errors import require
+from jaxsal.hardware import on_cpu
+from jaxsal.io import layouts
+from jaxsal.io.description import Description
+from jaxsal.io.resizing import Shape
+from jaxsal.nn.density import finished
+from jaxsal.nn.model import Model, directly
 from jaxsal.settings import Projection, Target
 
-Outputs = dict[str, Array]
+_TOGETHER = 30  # Images at a time on an accelerator. A CPU takes one, whose work stays in cache.
 
 
-@dataclass(frozen=True, eq=False)
 class Predictor:
-    """`apply(weights, images)` maps RGB [..., h, w, 3] to named maps at the model's resolution.
+    """It holds the weights as they are when each network first runs."""
 
-    Attributes:
-        outputs: the maps' names: the final one first, then stages and baselines.
-        input_shape: what an image is resized to beforehand; None leaves it as it is.
-        apply_jointly: for a flat model, the final maps of views that should share one scale.
-        scores: for a flat model, log saliency of square views, without a centre prior.
-        on_sphere: for a model with a sphere pipeline for each target, that pipeline.
-        has_any_scale: whether its maps need stretching to [0, 1] before they are fused.
-        has_own_prior: whether it learned its latitude prior, so that no other target applies.
-    """
+    def __init__(self, model: Model):
+        self.model = model
+        self._compiled: dict[tuple[Any, ...], Callable[[Array], Any]] = {}
 
-    projection: Projection
-    outputs: tuple[str, ...]
-    input_shape: Shape | None
-    weights: Any
-    apply: Callable[[Any, Array], Outputs]
-    apply_jointly: Callable[[Any, Array], Array] | None = None
-    scores: Callable[[Any, Array], Array] | None = None
-    on_sphere: Callable[[Target], "Predictor"] | None = None
-    has_any_scale: bool = False
-    has_own_prior: bool = False
+    @property
+    def expects(self) -> Projection | None:
+        """A flat model takes panoramas too."""
+        return "sphere" if self.model.projection == "sphere" else None
 
-    def read(self, image: Path | np.ndarray) -> np.ndarray:
-        """The pixels that the model is shown."""
-        if isinstance(image, Path):
-            if self.projection == "sphere" and self.input_shape:
-                return read_panorama(image, self.input_shape, extend=True)
-            return read_image(image, self.input_shape)
-        if self.input_shape is None or self.input_shape == image.shape[:2]:
-            return image
-        if image.dtype == np.uint8:
-            return resize_pixels(image, self.input_shape)
-        planes = [resize_pixels(plane, self.input_shape) for plane in np.moveaxis(image, -1, 0)]
-        return np.stack(planes, axis=-1)
+    def run(self, method: Any, batch: Array) -> Any:
+        """A `Runner`, which takes the examples of a batch in turn, or some at a time."""
+        owner = method.__self__
+        if owner.compiler_options is None:
+            return directly(method, batch)
+        # Only the outermost jit may have options.
+        options = (
+            () if isinstance(batch, jax.core.Tracer) else tuple(owner.compiler_options.items())
+        )
+        key = id(owner), method.__name__, options
+        if key not in self._compiled:
+            graph, state = nnx.split(owner)
+            weights, tree = jax.tree.flatten(state)
+            self._compiled[key] = partial(_compile(graph, tree, *key[1:]), weights)
+        return self._compiled[key](batch)
 
-    def maps(self, image: Path | np.ndarray) -> dict[str, np.ndarray]:
-        """The model's maps of one image, in the order of `outputs`."""
-        results = self.apply(self.weights, jax.device_put(self.read(image)))
-        return {name: np.asarray(results[name]) for name in self.outputs}
+    def check(self, projection: Projection, target: Target | None) -> None:
+        name = self.model.name
+        require(target in (None, "gaze", "head"), f"target is gaze or head, not {target!r}")
+        require(projection in ("flat", "sphere"), f"no such projection: {projection!r}")
+        require(
+            self.expects in (None, projection), f"{name} is a 360° model; it takes no flat image"
+        )
+        require(
+            projection == "flat" or target is None or self.model.takes_target,
+            f"{name} learned its latitude prior from its own data; leave out the target",
+        )
+
+    def input_size(self, projection: Projection) -> Shape | None:
+        return self.model.sphere_size if projection == "sphere" else self.model.input_size
+
+    def maps(
+        self,
+        pixels: np.ndarray,
+        projection: Projection,
+        target: Target | None = None,
+        *,
+        baselines: bool = False,
+    ) -> dict[str, np.ndarray]:
+        """The maps of one image or one whole, level panorama, at the model's own resolution."""
+        self.check(projection, target)
+        batch = jax.device_put(pixels[None])
+        outputs = self.model.outputs(batch, self.run, projection, target, baselines=baselines)
+        maps = {name: np.asarray(values, np.float32)[0] for name, values in outputs.items()}
+        for name, values in maps.items():
+            require(
+                values.ndim == 2
+                and np.isfinite(values).all()
+                and values.min() >= -1e-6 * values.max(),
+                f"the {name} map is not [height, width], finite and without negative values",
+            )
+        return maps
+
+    def shown(self, read: layouts.Read, found: Description, fallback: Shape) -> np.ndarray:
+        """What the model is shown of a frame. A model without a size gets `fallback`."""
+        size = self.input_size(found.projection) or fallback
+        return layouts.levelled(layouts.unpacked(read, found, size, extend=True), found)
+
+    def density(
+        self, shown: np.ndarray, found: Description, shape: Shape, target: Target | None
+    ) -> np.ndarray:
+        """From what `shown` gave to a density of `shape`, as the frame itself is posed."""
+        values = next(iter(self.maps(shown, found.projection, target).values()))
+        values = layouts.levelled(values, found, back=True)
+        return finished(values, shape, found.projection, layouts.covered(found, shape))
+
+
+@lru_cache(maxsize=16)
+def _compile(graph: Any, tree: Any, method: str, options: Any) -> Callable[..., Any]:
+    def batched(weights: list[Array], batch: Array) -> Any:
+        def one(example: Array) -> Any:
+            model = nnx.merge(graph, jax.tree.unflatten(tree, weights))
+            return jax.tree.map(lambda x: x[0], directly(getattr(model, method), example[None]))
+
+        return lax.map(one, batch, batch_size=None if on_cpu() else min(_TOGETHER, len(batch)))
+
+    return jax.jit(batched, compiler_options=dict(options) or None)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxsal.io.files import write_text
-
+# The pixels to a side that share one offset.
+KVAZAAR_BLOCK, ADDROI_BLOCK = 64, 16
 # ffmpeg's offsets are fractions of the range of QP, which is this in 8-bit x264 and x265.
 _QP_RANGE = 51
 
@@ -13,18 +13,19 @@ _QP_RANGE = 51
 def write_kvazaar_roi(path: Path, offsets: np.ndarray) -> None:
     """For `kvazaar --roi FILE`: the grid's width and height, then its offsets row by row."""
     rows = [offsets.shape[::-1], *offsets]
-    write_text(path, "".join(" ".join(map(str, row)) + "\n" for row in rows))
+    path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows), "utf-8")
 
 
-def write_addroi(path: Path, offsets: np.ndarray) -> None:
+def write_addroi(path: Path, offsets: np.ndarray, span: tuple[float, float] | None = None) -> None:
     """For `ffmpeg -filter_script:v FILE`, at any frame size.
 
-    Where a macroblock lies in two regions, the first listed decides; so the best quality is first.
+    `span` is the frame's height and width in cells, if the last ones overhang it. Where a
+    macroblock lies in two regions, the first listed decides; so the best quality is first.
     """
-    rows, columns = offsets.shape
+    rows, columns = span or offsets.shape
     filters = [
         f"addroi=x=iw*{column}/{columns}:y=ih*{row}/{rows}:w=iw/{columns}:h=ih/{rows}"
         f":qoffset={offset}/{_QP_RANGE}"
         for (row, column), offset in sorted(np.ndenumerate(offsets), key=lambda tile: tile[1])
     ]
-    write_text(path, ",\n".join(filters) + "\n")
+    path.write_text(",\n".join(filters) + "\n", "utf-8")

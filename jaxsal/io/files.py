@@ -1,23 +1,23 @@
-"""Folders, digests and writes that are never left half done."""
+"""Finding files by name, and digests of them."""
 
-import errno
 import hashlib
-import os
-import shutil
-import tempfile
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+import mimetypes
+import unicodedata
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from jaxsal.errors import InputError, require
+from jaxsal.errors import require
 
-SCRATCH = ".writing-"
+# Pictures and films that Python's table of types lacks.
+_OTHER_MEDIA = (
+    *(".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf", ".rw2", ".insp", ".insv", ".360"),
+    *(".jxl", ".jp2", ".exr", ".psd", ".tga", ".qoi", ".mpo", ".apng", ".lrv", ".braw", ".r3d"),
+)
 
 
-def cache_folder() -> Path:
-    """Where results that can be made again are kept."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    return Path(os.environ.get("JAXSAL_CACHE") or home / "jaxsal")
+def plain_name(name: str) -> str:
+    """A name as it is matched: in lower case, and with accents composed, as macOS does not."""
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def visible(folder: Path) -> list[Path]:
@@ -45,10 +45,20 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return [p for p in visible(folder) if p.suffix.lower() in suffixes and not p.is_dir()]
 
 
+def other_media(folder: Path, suffixes: Collection[str], also: Collection[str] = ()) -> list[Path]:
+    """The images and videos that `files_in` passes over; `also` has more of their suffixes."""
+
+    def is_media(path: Path) -> bool:
+        kind = mimetypes.guess_type(f"x{path.suffix}")[0] or ""
+        return path.suffix.lower() in (*_OTHER_MEDIA, *also) or kind.startswith(("image", "video"))
+
+    return [p for p in visible(folder) if p.suffix.lower() not in suffixes and is_media(p)]
+
+
 def by_stem(
-    paths: list[Path], stem: Callable[[Path], str] = lambda path: path.stem.lower()
+    paths: list[Path], stem: Callable[[Path], str] = lambda path: plain_name(path.stem)
 ) -> dict[str, Path]:
-    """Files by their lower-case stem, which must tell them apart."""
+    """Files by their plain stem, which must tell them apart."""
     found: dict[str, Path] = {}
     for path in paths:
         other = found.setdefault(stem(path), path)
@@ -64,37 +74,3 @@ def digest(*parts: object) -> str:
         data = content if isinstance(content, bytes) else repr(content).encode()
         total.update(hashlib.sha256(data).digest())
     return total.hexdigest()[:32]
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A place to write a file or folder, which is moved to `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=SCRATCH))
-    try:
-        yield scratch / path.name
-        (scratch / path.name).replace(path)
-    except OSError as error:
-        # A failed write names no file, or only the scratch one.
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
-        raise
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text(text, "utf-8", "replace")
-
-
-def make_once(path: Path, write: Callable[[Path], None]) -> Path:
-    """Have `write` make a folder that comes out the same each time, unless it is there."""
-    if not path.exists():
-        try:
-            with atomic(path) as scratch:
-                write(scratch)
-        except OSError:
-            if not path.exists():  # Otherwise another process was first.
-                raise
-    return path

@@ -1,177 +1,238 @@
-"""Reading images and maps upright, and resizing on the host, where no size costs a compile."""
+"""Reading an image, from wherever it comes, as upright 8-bit sRGB."""
 
-import math
+import io
+import os
 import re
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from jaxsal.errors import InputError, first_line, require
-from jaxsal.io import radiance  # noqa: F401
+from jaxsal.image.checks import checked_pixels
+from jaxsal.io.colour import Colour, opaque, to_8_bits, to_srgb
+from jaxsal.io.content import grey_sample
+from jaxsal.io.description import Description, displayed_shape, upright
+from jaxsal.io.gpano import with_gpano
+from jaxsal.io.radiance import RadianceFile
+from jaxsal.io.resizing import Shape, fit_within, resize_pixels
 
-Shape = tuple[int, int]
+ImageSource = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
 
 IMAGE_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".webp",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".gif",
-    ".avif",
-    ".ppm",
-    ".pgm",
-    ".hdr",
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
+    *(".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".pbm", ".pnm", ".hdr"),
 )
-MAP_SUFFIXES = (".npy", ".bin", *IMAGE_SUFFIXES)
-_SIZE_IN_NAME = re.compile(r"_(\d+)x(\d+)(_32b)?$", re.IGNORECASE)
 MAX_PIXELS = 500_000_000
-
-# Pillow refuses twice its limit, from the header. Its default is below a phone's 200 megapixels.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
-
-
-def image_shape(path: Path) -> Shape:
-    """(height, width) as displayed, from the header."""
-    with _opened(path) as image:
-        return image.size if _is_sideways(image) else (image.height, image.width)
+_HEIF = re.compile(rb".{4}ftyp(hei[cxms]|hev[cxms]|m[is]f1)", re.DOTALL)
+_CODE_POINTS = re.compile(rb"colrnclx\0(.)\0(.)|\0\0\0\x04cICP(.)(.)", re.DOTALL)
+_limit = threading.Lock()
 
 
-def read_xmp(path: Path) -> bytes:
-    with _opened(path) as image:
-        return bytes(image.info.get("xmp") or b"")
+class Picture:
+    """A file, its bytes, a file object, a PIL image or an array.
 
-
-def fit_within(shape: Shape, side: int) -> Shape:
-    """`shape`, shrunk if its longer side is above `side`."""
-    height, width = (max(round(length * min(side / max(shape), 1)), 1) for length in shape)
-    return height, width
-
-
-def is_panorama(shape: tuple[int, ...]) -> bool:
-    """Whether an image is twice as wide as high, to within 1%."""
-    return math.isclose(shape[1], 2 * shape[0], rel_tol=0.01)
-
-
-def read_image(path: Path | BinaryIO, shape: Shape | None = None) -> np.ndarray:
-    """8-bit RGB, resized to `shape` if that is given. Transparency is laid over white."""
-    with _opened(path) as image:
-        if shape:
-            # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-            height, width = shape[::-1] if _is_sideways(image) else shape
-            spare = 2 if max(shape) < 2048 else 1  # A large result cannot afford the memory.
-            image.draft(None, (spare * width, spare * height))
-        ImageOps.exif_transpose(image, in_place=True)
-        require(image.mode != "F", f"{path} holds floating-point pixels; save it with 8 or 16 bits")
-        if image.mode.startswith("I"):
-            image = Image.fromarray(
-                np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8)
-            )
-        if image.has_transparency_data:
-            image = Image.alpha_composite(
-                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
-            )
-        image = image if image.mode == "RGB" else image.convert("RGB")
-        return np.asarray(image.resize(shape[::-1], Image.Resampling.BILINEAR) if shape else image)
-
-
-def map_stem(path: Path) -> str:
-    """The name that pairs a map with its image, without the size that a .bin may have in it."""
-    return (
-        _SIZE_IN_NAME.sub("", path.stem) if path.suffix.lower() == ".bin" else path.stem
-    ).lower()
-
-
-def map_shape(path: Path) -> Shape | None:
-    """From a map's header or, for a .bin, from its name."""
-    if path.suffix.lower() == ".bin":
-        size = _SIZE_IN_NAME.search(path.stem)
-        return (int(size[2]), int(size[1])) if size else None
-    return np.load(path, "r").shape[:2] if path.suffix.lower() == ".npy" else image_shape(path)
-
-
-def read_map(path: Path, bin_shapes: Sequence[Shape] = ()) -> np.ndarray:
-    """A grey image, a two-dimensional .npy or a .bin, as float32 at its own scale.
-
-    A .bin is bare little-endian float32, in the shape that its name gives or one of `bin_shapes`.
+    Attributes:
+        name: what messages call it.
+        tagged: what its metadata says that it is.
     """
-    if path.suffix.lower() == ".bin":
-        values = _read_bin(path, [named] if (named := map_shape(path)) else bin_shapes)
-    elif path.suffix.lower() == ".npy":
-        with _reading(path):
-            values = np.load(path).astype(np.float32)
-    else:
-        with _opened(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            is_grey = image.mode in ("L", "F") or image.mode.startswith("I")
-            values = np.asarray(image if is_grey else image.convert("RGB"), np.float32)
-    if values.ndim == 3 and values.shape[-1] in (1, 3):
-        require(
-            np.ptp(values, axis=-1).max() <= 0.05 * np.abs(values).max(),
-            f"{path} is in colour; a map must be grey",
+
+    def __init__(self, source: Any, name: object = None):
+        if isinstance(source, Image.Image) and getattr(source, "tile", None) and not source.tell():
+            # Still as it was opened, so its file can be read at a reduced size.
+            path = getattr(source, "filename", "")
+            source = path if os.path.isfile(path) else source  # noqa: PTH113
+        source = Path(source) if isinstance(source, str | os.PathLike) else source
+        self.name = name or (source if isinstance(source, Path) else "the image")
+        source = source.read() if hasattr(source, "read") else source
+        self._source = bytes(source) if isinstance(source, bytearray | memoryview) else source
+        self._decoded: Image.Image | None = None
+        if not isinstance(self._source, Path | bytes | Image.Image):
+            self._source = _rgb(source)
+            self.tagged = Description(self._source.shape[:2])
+            return
+        with self.opened() as image:
+            orientation = _orientation(image)
+            shape = displayed_shape((image.height, image.width), orientation)
+            plain = Description(shape, orientation=orientation, colour=self._colour(image))
+            self.tagged = with_gpano(plain, image.info.get("xmp") or b"")
+            # A PNG's EXIF may follow its pixels, which are then read already.
+            if image.format == "PNG" and not getattr(image, "tile", None):
+                self._decoded = self._plain(image)
+
+    def pixels(self, shape: Shape | None = None) -> np.ndarray:
+        """RGB, resized to `shape` if that is given. An array of floats stays one."""
+        shape = shape or self.tagged.shape
+        if isinstance(self._source, np.ndarray):
+            return resize_pixels(self._source, shape)
+        height, width = displayed_shape(shape, self.tagged.orientation)
+        image = self._decode((height, width))
+        if image.size != (width, height):
+            image = image.resize((width, height), Image.Resampling.BILINEAR)
+        return upright(to_srgb(image, self.tagged.colour), self.tagged.orientation)
+
+    def samples(self) -> list[Image.Image]:
+        """The picture in grey, to judge its projection by."""
+        if isinstance(self._source, np.ndarray):
+            shown = self._source
+            shown = shown if shown.dtype == np.uint8 else (255 * shown.clip(0, 1)).astype(np.uint8)
+            return [grey_sample(Image.fromarray(shown))]
+        # At the size that the models will ask for, so that it is decoded once.
+        stored = displayed_shape(self.tagged.shape, self.tagged.orientation)
+        grey = grey_sample(self._decode(fit_within(stored, 1280)))
+        if self.tagged.orientation == 1:
+            return [grey]
+        return [Image.fromarray(upright(np.asarray(grey), self.tagged.orientation))]
+
+    @contextmanager
+    def opened(self) -> Iterator[Image.Image]:
+        """The image as it is stored. Whatever goes wrong with it is an `InputError`."""
+        with reading(self.name):
+            if isinstance(self._source, Image.Image):
+                yield self._source
+            else:
+                with self._file() as file:
+                    yield _identified(file, self.name)
+
+    def _file(self) -> BinaryIO:
+        source = self._source
+        return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+
+    def _colour(self, image: Image.Image) -> Colour:
+        profile = image.info.get("icc_profile")
+        if image.format in ("PNG", "AVIF", "HEIF") and image is not self._source:
+            with self._file() as file:
+                found = _CODE_POINTS.search(file.read(2**14))
+            # In a PNG the code points overrule the profile.
+            if found and (image.format == "PNG" or not profile):
+                return Colour(b"", *(ord(point) for point in found.groups() if point))
+        return Colour(profile if isinstance(profile, bytes) else b"")
+
+    def _decode(self, shape: Shape) -> Image.Image:
+        """In RGB, grey or CMYK, and large enough for `shape`. The last one is kept."""
+        whole = displayed_shape(self.tagged.shape, self.tagged.orientation)
+        image = self._decoded
+        if image is None or np.less(image.size[::-1], np.minimum(shape, whole)).any():
+            with self.opened() as opened:
+                if opened is not self._source:
+                    # A JPEG decodes several times faster at a half, a quarter or an eighth.
+                    spare = 2 if max(shape) < 1024 else 1  # A large result is sharp enough without.
+                    opened.draft(None, (spare * shape[1], spare * shape[0]))
+                load(opened)
+                image = self._decoded = self._plain(opened)
+        return image
+
+    def _plain(self, image: Image.Image) -> Image.Image:
+        require(image.mode != "F", f"{self.name} holds floats; save it with 8 or 16 bits")
+        is_deep = image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF")
+        if image.mode.startswith("I"):
+            image = Image.fromarray(to_8_bits(np.asarray(image).clip(0, 65535)))
+        elif is_deep and image is not self._source and self._has_low_bits_only(image):
+            from imagecodecs import imread
+
+            with self._file() as file:
+                deep = imread(file.read(), codec=str(image.format).lower())
+            if deep.dtype == np.uint16 and deep.shape[:2] == image.size[::-1]:
+                image = Image.fromarray(to_8_bits(deep[..., :3]))
+        if image.has_transparency_data:
+            return opaque(image)
+        return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
+
+    @staticmethod
+    def _has_low_bits_only(image: Image.Image) -> bool:
+        """Pillow keeps the high byte of 16-bit colour, which is all but 0 with 14 bits or fewer."""
+        return bool(
+            np.asarray(image.resize((64, 64), Image.Resampling.NEAREST))[..., :3].max() < 64
         )
-        values = values.mean(axis=-1)
-    require(values.ndim == 2 and values.size, f"{path} has shape {list(values.shape)}, not [h, w]")
-    require(np.isfinite(values).all(), f"{path} holds NaN or infinite values")
-    return values
 
 
-def resize_pixels(image: np.ndarray, shape: Shape) -> np.ndarray:
-    """Bilinear, antialiased resizing of 8-bit RGB or of a float32 map."""
-    return np.asarray(Image.fromarray(image).resize(shape[::-1], Image.Resampling.BILINEAR))
+def read_image(source: ImageSource, shape: Shape | None = None) -> np.ndarray:
+    return Picture(source).pixels(shape)
 
 
-def resize_panorama(values: np.ndarray, shape: Shape) -> np.ndarray:
-    """`resize_pixels` for an equirectangular map, whose left and right edges meet."""
-    height, width = values.shape
-    margin = math.ceil(width / shape[1]) + 1
-    wrapped = Image.fromarray(np.pad(values, [(0, 0), (margin, margin)], "wrap"))
-    box = (margin, 0, margin + width, height)
-    return np.asarray(wrapped.resize(shape[::-1], Image.Resampling.BILINEAR, box))
-
-
-def _read_bin(path: Path, shapes: Sequence[Shape]) -> np.ndarray:
-    size = path.stat().st_size
-    fitting = [shape for shape in shapes if 4 * math.prod(shape) == size]
-    expected = " or ".join(dict.fromkeys(f"{width}×{height}" for height, width in shapes))
-    require(
-        fitting,
-        f"{path} has {size:,} bytes, which is not {expected or 'a known size'} in float32; "
-        "give another size in the name, as in NAME_2048x1024.bin",
-    )
-    return np.fromfile(path, "<f4").reshape(fitting[0])
-
-
-def _is_sideways(image: Image.Image) -> bool:
-    # Pillow has already turned a TIFF's size.
-    return image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+def load(image: Image.Image) -> None:
+    """Pillow checks a TIFF against its own limit once more, so that is lifted for the while."""
+    limit = Image.MAX_IMAGE_PIXELS
+    is_past = image.format == "TIFF" and limit and image.width * image.height > limit
+    with _without_limit() if is_past else nullcontext():
+        image.load()
 
 
 @contextmanager
-def _opened(path: Path | BinaryIO) -> Iterator[Image.Image]:
-    with _reading(path if isinstance(path, Path) else Path(path.name)), Image.open(path) as image:
-        yield image
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(name: object) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except FileNotFoundError:
-        raise InputError(f"no such file: {path}") from None
-    except Image.UnidentifiedImageError:
-        raise InputError(f"cannot read {path}: not an image in a supported format") from None
-    except Image.DecompressionBombError:
-        raise InputError(f"cannot read {path}: more than {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(f"cannot read {path}: {first_line(error)}") from None
+        raise InputError(f"no such file: {name}") from None
+    except Exception as error:  # A damaged file can make a decoder raise anything.
+        raise InputError(f"cannot read {name}: {first_line(error)}") from None
+
+
+@contextmanager
+def _without_limit() -> Iterator[None]:
+    with _limit:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _identified(file: BinaryIO, name: object) -> Image.Image:
+    """`Image.open`, but under our limit and with two more formats, which are not set for all."""
+    for opener in _openers(file.read(16)):
+        with suppress(SyntaxError, IndexError, TypeError, struct.error):
+            file.seek(0)
+            image = opener(file, "")
+            require(
+                image.width * image.height <= MAX_PIXELS,
+                f"cannot read {name}: more than {MAX_PIXELS:,} pixels",
+            )
+            return image
+    raise InputError(f"cannot read {name}: not an image in a supported format")
+
+
+def _openers(start: bytes) -> Iterator[Any]:
+    if start.startswith(b"#?R"):
+        yield RadianceFile
+    for import_formats in (Image.preinit, Image.init):  # The common ones first.
+        import_formats()
+        for opener, accepts in list(Image.OPEN.values()):
+            # Text is a warning that the format's library is missing.
+            if (
+                accepts
+                and len(start) == 16
+                and (fit := accepts(start))
+                and not isinstance(fit, str)
+            ):
+                yield opener
+    if _HEIF.match(start):
+        from pi_heif import HeifImageFile
+
+        yield HeifImageFile
+    yield from (Image.OPEN[kind][0] for kind in ("PPM", "TGA"))
+
+
+def _orientation(image: Image.Image) -> int:
+    # Pillow turns a TIFF itself. Tags that cannot be parsed say nothing about the picture.
+    with suppress(SyntaxError, ValueError, TypeError, struct.error):
+        found = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation)
+        if found and found in range(1, 9):
+            return int(found)
+    return 1
+
+
+def _rgb(array: Any) -> np.ndarray:
+    pixels = np.asarray(array)
+    require(pixels.ndim < 4, f"expected one image [height, width, 3], not {list(pixels.shape)}")
+    pixels = checked_pixels(np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels)
+    if pixels.dtype == np.uint16:
+        return to_8_bits(pixels)
+    return pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32, copy=False)

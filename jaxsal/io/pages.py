@@ -6,14 +6,12 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 
-from jaxsal.io.files import write_text
-
 
 def write_page(path: Path, template: str, **values: object) -> None:
     import jinja2
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("jaxsal.io"), autoescape=True)
-    write_text(path, pages.get_template(template).render(values))
+    path.write_text(pages.get_template(template).render(values), "utf-8", "replace")
 
 
 def data_uri(image: np.ndarray) -> str:

@@ -1,30 +1,32 @@
 """Writing maps as arrays and pictures."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import imageio.v3 as iio
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from jaxsal.io.files import atomic
-
-_SOFTWARE = "jaxsal"
+_SOFTWARE, _LONGEST_JPEG = "jaxsal", 65_500
 # Heat from dark violet through red to pale yellow.
 _HEAT = np.array([[20, 10, 60], [120, 30, 110], [220, 70, 50], [250, 170, 30], [255, 255, 190]])
 
 
 def write_array(path: Path, values: np.ndarray) -> None:
-    with atomic(path) as scratch:
-        np.save(scratch, values)
+    # Not `np.save`, whose error on a full disk does not say so.
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
+        file.write(np.ravel(values, "A").data)
 
 
 @contextmanager
 def stack_writer(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
     """A function that adds a map to an .npy of float32 [count, height, width]."""
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with path.open("wb") as file:
         count = 0
 
         def add(values: np.ndarray) -> None:
@@ -45,20 +47,20 @@ def write_map(path: Path, values: np.ndarray) -> None:
     mark = PngImagePlugin.PngInfo()
     mark.add_text("Software", _SOFTWARE)
     levels = np.rint(65535 * unit_peak(values)).astype(np.uint16)
-    with atomic(path) as scratch:
-        iio.imwrite(scratch, levels, compress_level=1, pnginfo=mark)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(_encoded(levels, ".png", compress_level=1, pnginfo=mark))
 
 
 def is_our_map(path: Path) -> bool:
-    """Whether `write_map` wrote this file, so that replacing it loses nothing."""
-    with suppress(OSError), Image.open(path) as image:
-        return image.info.get("Software") == _SOFTWARE
-    return False
+    """Whether `write_map` wrote this file."""
+    with path.open("rb") as file:
+        return f"tEXtSoftware\0{_SOFTWARE}".encode() in file.read(128)
 
 
 def write_picture(path: Path, image: np.ndarray) -> None:
-    with atomic(path) as scratch:
-        iio.imwrite(scratch, image, quality=90)
+    if max(image.shape) > _LONGEST_JPEG:
+        raise OSError(errno.EFBIG, f"a JPEG holds at most {_LONGEST_JPEG:,} pixels a side")
+    path.write_bytes(_encoded(image, ".jpg", quality=90))
 
 
 def overlay(image: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -83,3 +85,7 @@ def tinted(image: np.ndarray, rgba: np.ndarray) -> np.ndarray:
 def unit_peak(values: np.ndarray) -> np.ndarray:
     """Scale to a maximum of 1; an empty map stays 0."""
     return values / (values.max() or 1)
+
+
+def _encoded(image: np.ndarray, suffix: str, **options: Any) -> bytes:
+    return iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **options)

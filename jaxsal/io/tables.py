@@ -8,19 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from jaxsal.io.files import atomic, write_text
-
 
 @contextmanager
 def csv_writer(path: Path) -> Iterator[Callable[[Iterable[Any]], object]]:
     """A function that writes a row. NaN is an empty cell, and text stays text in a spreadsheet."""
-    with atomic(path) as scratch, scratch.open("w", -1, "utf-8", "replace", "") as file:
+    with path.open("w", -1, "utf-8", "replace", "") as file:
         writer = csv.writer(file)
         yield lambda row: writer.writerow(map(_cell, row))
 
 
 def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=1) + "\n")
+    path.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
 
 
 def markdown(rows: Sequence[Sequence[str]]) -> str:

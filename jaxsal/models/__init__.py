@@ -1,17 +1,19 @@
-"""Networks in Flax NNX. Call `.eval()` before inference and `.train()` before training."""
+"""The families of models, and their networks in Flax NNX.
 
-from jaxsal.models.decoder import Decoder
-from jaxsal.models.dinov2 import DINOv2
+Call `.eval()` before inference, and `.train()` to turn on dropout and the batch norms' statistics.
+"""
+
+from jaxsal.models.readout import Readout  # isort: skip  (first, as its names are listed first)
+from jaxsal.models import classic  # noqa: F401
 from jaxsal.models.fusion import FusionCNN
-from jaxsal.models.mds_vitnet import MDSViTNet
-from jaxsal.models.merge import CNNMerge
-from jaxsal.models.mobilenet import MobileNetV3
+from jaxsal.models.mds import CNNMerge, Decoder, MDSViTNet
 from jaxsal.models.msi_net import MSINet
-from jaxsal.models.readout import Readout
 from jaxsal.models.salgan import Discriminator, SalGAN
-from jaxsal.models.swin import SwinEncoder
-from jaxsal.models.transformer import TransformerEncoder
-from jaxsal.models.vgg import VGG16
+from jaxsal.nn.transformer import TransformerEncoder
+from jaxsal.trunks.dinov2 import DINOv2
+from jaxsal.trunks.mobilenet import MobileNetV3
+from jaxsal.trunks.swin import SwinEncoder
+from jaxsal.trunks.vgg import VGG16
 
 __all__ = [
     "VGG16",

@@ -1,1 +1,7 @@
-"""One training loop, and a small task for each recipe."""
+"""One training loop, and what a recipe hands it."""
+
+from jaxsal.training.config import default_config
+from jaxsal.training.loop import train
+from jaxsal.training.task import Result, Run, Splits, Task
+
+__all__ = ["Result", "Run", "Splits", "Task", "default_config", "train"]

@@ -2,26 +2,19 @@
 
 import dataclasses
 import re
-import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ml_collections import ConfigDict
+from jaxsal.errors import InputError, require
+from jaxsal.nn.family import FAMILIES
+from jaxsal.settings import DataSettings, parse
+from jaxsal.training.supervised import supervised_recipe
+from jaxsal.training.task import Run
+from jaxsal.usercode import blamed_on, name_function, run_file
 
-from jaxsal.checkpoints.loading import describe_saved
-from jaxsal.checkpoints.store import saved_steps
-from jaxsal.errors import InputError, first_line, require
-from jaxsal.inference.functions import name_function
-from jaxsal.settings import (
-    DataSettings,
-    ImageTrainSettings,
-    MergeRun,
-    ReadoutRun,
-    Run,
-    parse,
-    parse_run,
-)
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -31,50 +24,67 @@ EYE_TRACKING = DataSettings(
 )
 
 
-def default_config(run: Run) -> ConfigDict:
-    """A locked ConfigDict of `run`'s settings, for a config file to change."""
-    return ConfigDict(dataclasses.asdict(run), type_safe=False).lock()
+def default_config(task: str, **groups: Any) -> "ConfigDict":
+    """A recipe's settings, for a config file to change.
+
+    Args:
+        task: the recipe: "readout", "fusion", "mds", "merge", "msi_net", "salgan", or the name
+            under which you registered a model.
+        groups: settings to start from in place of the defaults, such as `data=DataSettings(...)`.
+
+    Returns:
+        A locked `ml_collections.ConfigDict`, which refuses names that it does not have.
+    """
+    from ml_collections import ConfigDict
+
+    return ConfigDict(dataclasses.asdict(_recipe(task)(**groups)), type_safe=False).lock()
 
 
-def eye_tracking_config() -> ConfigDict:
-    """What the recipes of `lite` and `best` share."""
-    train = ImageTrainSettings(
-        batch_size=12, optimizer="adamw", weight_decay=0.1, schedule="cosine"
-    )
-    config = default_config(ReadoutRun(data=EYE_TRACKING, train=train))
-    config.data.root = None
-    return config
-
-
-def read_config(source: str, overrides: Mapping[str, str]) -> tuple[Run, Path]:
-    """The run that `FILE[:VARIANT]` and `--config.KEY=VALUE` describe, and its usual folder."""
-    file, _, variant = (
-        source.rpartition(":") if re.search(r"(\.py|^\w\w+):", source) else (source, "", "")
-    )
-    values = _evaluate(_find(Path(file)), variant)
+def read_config(config: Any, overrides: Mapping[str, Any]) -> tuple[Run, Path]:
+    """The run that a config and `--config.KEY=VALUE` describe, and its usual folder."""
+    name, variant = "", ""
+    if isinstance(config, str | Path):
+        has_variant = re.search(r"(\.py|^\w\w+):", str(config))
+        name, _, variant = str(config).rpartition(":") if has_variant else (str(config), "", "")
+        module = run_file(file := _find(Path(name)))
+        with blamed_on(file):
+            config = module.get_config(variant) if variant else module.get_config()
+    values = _plain(dataclasses.asdict(config) if isinstance(config, Run) else config)
+    require(isinstance(values, dict), "a config is a file, a ConfigDict or a dictionary")
     for key, value in overrides.items():
         *groups, last = key.split(".")
         group = values
-        for name in groups:
-            group = group.setdefault(name, {})
+        for part in groups:
+            group = group.setdefault(part, {})
             require(isinstance(group, dict), f"no setting config.{key}")
-        group[last] = value
-    model = values.get("model")
-    if isinstance(model, dict) and callable(model.get("base")):
-        model["base"] = name_function(model["base"])
+        group[last] = _plain(value)
     run = parse_run(values)
 
     root = Path(run.data.root).expanduser().resolve() if run.data.root else None
     suffix = f"-{Path(variant).name}" if variant else f"-{root.name}" if root else ""
     run = dataclasses.replace(run, data=dataclasses.replace(run.data, root=str(root or "")))
-    if isinstance(run, MergeRun):
-        run = _after_stage1(run, Path(run.stage1 or f"runs/mds{suffix}"))
-    return run, Path("runs") / (Path(file).stem + suffix)
+    return run.completed(suffix), Path("runs") / (Path(name or run.task).stem + suffix)
 
 
-def trained_on(checkpoint: Path) -> DataSettings:
-    """The data settings of the run that wrote a checkpoint; none for a converted one."""
-    return parse(DataSettings, describe_saved(checkpoint).get("config", {}).get("data", {}))
+def parse_run(values: Mapping[str, Any]) -> Run:
+    return parse(_recipe(values.get("task")), values)
+
+
+def _recipe(task: Any) -> type[Run]:
+    families = FAMILIES.whole().values()
+    trainable = (
+        f.recipes or [supervised_recipe(f.model)] for f in families if f.recipes or not f.named
+    )
+    recipes = {recipe.task: recipe for group in trainable for recipe in group}
+    require(task in recipes, f"config.task must be one of {', '.join(recipes)}, not {task!r}")
+    return recipes[task]
+
+
+def _plain(value: Any) -> Any:
+    """As dictionaries, with a name in place of each function."""
+    if hasattr(value, "items"):
+        return {key: _plain(item) for key, item in value.items()}
+    return name_function(value) if callable(value) else value
 
 
 def _find(file: Path) -> Path:
@@ -87,24 +97,3 @@ def _find(file: Path) -> Path:
         if path.is_file():
             return path
     raise InputError(f"no such config file: {file}")
-
-
-def _evaluate(file: Path, variant: str) -> dict[str, Any]:
-    try:
-        get_config = runpy.run_path(str(file))["get_config"]
-        return (get_config(variant) if variant else get_config()).to_dict()
-    except Exception as error:  # A config is the user's own code.
-        reason = first_line(error)
-        raise InputError(f"{file}: {type(error).__name__}: {reason}") from None
-
-
-def _after_stage1(run: MergeRun, stage1: Path) -> MergeRun:
-    """Name the first stage in full, and take from it the data settings that are left empty."""
-    require(
-        saved_steps(stage1) or (stage1 / "about.json").exists() or stage1.is_file(),
-        f"no first-stage run in {stage1}: train configs/mds.py first, "
-        "or name a run with --config.stage1=DIR",
-    )
-    given = {key: value for key, value in dataclasses.asdict(run.data).items() if value}
-    data = dataclasses.replace(trained_on(stage1), **given)
-    return dataclasses.replace(run, stage1=str(stage1.resolve()), data=data)

@@ -4,18 +4,21 @@ A full disk then fails where it can be reported, and a resumed run repeats no ev
 """
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxsal.errors import InputError
 from jaxsal.training.processes import is_writer
 
 
 class Log:
     def __init__(self, folder: Path, first_step: int):
-        self.path = folder / f"events.out.tfevents.{int(time.time())}.{first_step}"
+        self.path = folder.resolve() / f"events.out.tfevents.{int(time.time())}.{first_step}"
         self._events: list[bytes] = []
+        self._writer: Any = None
         self._add(0, file_version="brain.Event:2")
 
     def add_scalar(self, tag: str, value: float, step: int) -> None:
@@ -27,14 +30,20 @@ class Log:
         self._add(step, summary=image(tag, grey, dataformats="HW"))
 
     def flush(self) -> None:
-        from tensorboardX.record_writer import masked_crc32c
+        from tensorboardX.record_writer import RecordWriter
 
-        self.path.parent.mkdir(exist_ok=True)
-        with self.path.open("ab") as file:
-            for event in self._events:
-                for part in (len(event).to_bytes(8, "little"), event):
-                    file.write(part + masked_crc32c(part).to_bytes(4, "little"))
-        self._events.clear()
+        try:
+            self.path.parent.mkdir(exist_ok=True)
+            self._writer = self._writer or RecordWriter(str(self.path))
+            while self._events:
+                self._writer.write(self._events.pop(0))
+            self._writer.flush()
+        except OSError as error:
+            raise InputError(f"cannot write {self.path}: {error.strerror}") from None
+
+    def close(self) -> None:
+        with suppress(OSError):  # `flush` has reported it.
+            self._writer and self._writer.close()
 
     def _add(self, step: int, **content: Any) -> None:
         from tensorboardX.proto.event_pb2 import Event  # It imports PyTorch, if that is installed.

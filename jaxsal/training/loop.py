@@ -1,73 +1,116 @@
 """The training loop."""
 
 import math
+import shlex
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from flax import nnx
 from tqdm import tqdm
 
-from jaxsal.checkpoints.store import saved_steps
-from jaxsal.data.batches import training_batches, validation_batches
+from jaxsal.checkpoints.store import find_step, read_arrays, saved_steps
+from jaxsal.data.batching import training_batches, validation_batches
 from jaxsal.errors import InputError, require
+from jaxsal.io.fingerprints import united
 from jaxsal.io.pictures import unit_peak
-from jaxsal.settings import Run
-from jaxsal.training.fusion import fusion_task
+from jaxsal.nn.model import Model
+from jaxsal.nn.weights import set_weights
+from jaxsal.training.config import read_config
 from jaxsal.training.log import Log
-from jaxsal.training.mds import mds_task, merge_task
 from jaxsal.training.optimizer import make_optimizer, make_schedule
 from jaxsal.training.parallel import State, Stepper
 from jaxsal.training.processes import gathered, is_writer
-from jaxsal.training.readout import readout_task
 from jaxsal.training.task import Task
-from jaxsal.training.vgg import msi_task, salgan_task
-from jaxsal.training.workdir import Progress, Workdir, exclusively
+from jaxsal.training.workdir import Workdir, exclusively
+from jaxsal.trunks import Trunk
 
-_TASKS: dict[str, Callable[[Any], Task]] = {
-    "fusion": fusion_task,
-    "mds": mds_task,
-    "merge": merge_task,
-    "readout": readout_task,
-    "msi_net": msi_task,
-    "salgan": salgan_task,
-}
 _SAVE_EVERY_SECONDS = 600
 _ASK_EVERY_STEPS = 10
 _SAMPLE_MAPS = 4
 
 
 def train(
-    run: Run, path: Path, *, stop_after: int | None = None, devices: Sequence[Any] | None = None
-) -> Progress:
-    """Train in `path`, from its latest checkpoint if it has one.
+    config: Any,
+    *,
+    workdir: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    stop_after: int | None = None,
+    devices: Sequence[Any] | None = None,
+) -> Model:
+    """Train a model, or go on from the latest checkpoint in its folder. It prints its progress.
 
-    After `stop_after` steps, or on Ctrl-C or SIGTERM, the run is saved and left to be continued.
+    On Ctrl-C or SIGTERM the run is saved, and `KeyboardInterrupt` is raised.
+
+    Args:
+        config: a config file or a packaged config's name, with an optional ":variant"; or a
+            `ConfigDict`, as from `training.default_config`.
+        workdir: the run's folder; by default one under runs/.
+        overrides: settings to change, such as {"data.root": "study"}.
+        stop_after: save and return after this many more steps.
+        devices: those to train on; by default all of this process's.
+
+    Returns:
+        The model at its best step so far, in evaluation mode.
     """
-    if (progress := Workdir(path, run).progress).finished:
-        return progress
-    task = make_task(run)
-    with exclusively(path) if is_writer() else nullcontext(), _stop_requests() as stop:
-        loop = _Loop(task, Workdir(path, run), devices)
-        loop.run(stop_after, stop)
-    gathered(np.array(0))  # No process leaves before the last checkpoint is written.
-    return loop.progress
+    run, usual = read_config(config, overrides or {})
+    path = Path(workdir or usual)
+    Workdir(path, run)  # Another config is refused before any data is read.
+    if not run.data.root:
+        paper = f" The published recipe is: python train.py --config {run.published}"
+        print(
+            f"Training on the built-in synthetic sample.{paper * bool(run.published)}", flush=True
+        )
+    task = run.make_task()
+    model = task.model
+    taught = (source.training_images for source in (model, *task.learned_from))
+    model.training_images = united(task.splits.fingerprints, *taught)
+    folder = Workdir(path, run, task)
+    if not folder.progress.finished:
+        for source in task.prepared:
+            source.ready()
+        with exclusively(path) if is_writer() else nullcontext(), _stop_requests() as stop:
+            loop = _Loop(task, folder := Workdir(path, run, task), devices)
+            with closing(loop.log):
+                is_interrupted = loop.run(stop_after, stop)
+        gathered(np.array(0))  # No process leaves before the last checkpoint is written.
+        if not folder.progress.finished:
+            print(
+                f"Saved step {folder.progress.step} in {path}; "
+                "the same command continues from there."
+            )
+            if is_interrupted:
+                raise KeyboardInterrupt
+    if folder.progress.finished:
+        print(f"Finished. The best step is {folder.progress.best_step}; to score it:")
+        print(shlex.join(["python", "eval.py", "--ckpt", str(path), *_code_flags(model)]))
+    set_weights(model, read_arrays(find_step(path) / "weights"))
+    model.eval()
+    return model
 
 
-def make_task(run: Run) -> Task:
-    return _TASKS[run.task](run)
+def _code_flags(model: Model) -> list[str]:
+    """The user's files that define the model or its parts, which its checkpoint does not name."""
+    kinds = {type(node) for _, node in nnx.iter_graph(model) if isinstance(node, Model | Trunk)}
+    modules = (
+        sys.modules.get(k.__module__) for k in kinds if not k.__module__.startswith("jaxsal.")
+    )
+    files = sorted({getattr(module, "__file__", None) or "FILE.py" for module in modules})
+    return [word for file in files for word in ("--code", file)]
 
 
 class _Loop:
     def __init__(self, task: Task, workdir: Workdir, devices: Sequence[Any] | None):
         self.task, self.workdir, self.progress = task, workdir, workdir.progress
         self.settings = settings = workdir.run.train
-        self.epoch_steps = math.ceil(len(task.training) / settings.batch_size)
+        self.epoch_steps = math.ceil(len(task.prepared[0]) / settings.batch_size)
         self.schedule = make_schedule(settings, self.epoch_steps)
         optimizer = make_optimizer(settings, self.schedule)
         if task.wrap_optimizer:
@@ -81,7 +124,8 @@ class _Loop:
         self.losses: list[float] = []
         self.saved_at = time.monotonic()
 
-    def run(self, stop_after: int | None, stop: threading.Event) -> None:
+    def run(self, stop_after: int | None, stop: threading.Event) -> bool:
+        """Returns whether a signal ended it."""
         progress, settings = self.progress, self.settings
         total, devices = settings.epochs * self.epoch_steps, self.stepper.devices
         steps = range(progress.step, min(total, progress.step + (stop_after or total)))
@@ -90,7 +134,7 @@ class _Loop:
             f"{verb} step {progress.step} of {total}, on {len(devices)} × {devices[0].device_kind}."
         )
         batches = training_batches(
-            self.task.training, settings.batch_size, settings.seed, steps, self.stepper.places
+            self.task.prepared[0], settings.batch_size, settings.seed, steps, self.stepper.places
         )
         quiet = None if is_writer() else True
         with tqdm(total=total, initial=progress.step, leave=False, disable=quiet) as bar:
@@ -111,6 +155,7 @@ class _Loop:
                     self._save()
                 if stopping:
                     break
+        return not progress.finished and progress.step < steps.stop
 
     def _agreed(self, stop: threading.Event) -> bool:
         """Processes stop at the same step. Asking makes the devices wait, so it is rare."""
@@ -146,7 +191,7 @@ class _Loop:
         self.losses.clear()
 
     def _validate(self) -> float:
-        source, stepper = self.task.validation, self.stepper
+        source, stepper = self.task.prepared[1], self.stepper
         losses = list[np.ndarray]()
         for batch in validation_batches(
             source, stepper.part_size, stepper.places[: stepper.own_size]

@@ -11,9 +11,10 @@ import optax
 from flax import nnx
 from jax import Array, lax
 
-from jaxsal.checkpoints.weights import Weights, get_weights, variables
-from jaxsal.data.prepared import Arrays
+from jaxsal.data.example import Arrays
 from jaxsal.errors import require
+from jaxsal.nn.randomness import reseed
+from jaxsal.nn.weights import Weights, get_weights, variables
 from jaxsal.settings import TrainSettings
 from jaxsal.training.task import Batch, Loss, Result, Task
 
@@ -58,10 +59,6 @@ class Stepper:
         self.devices = [device for each in available for device in each[:count]]
         self._own_devices = list(available[own][:count])
         self._graph, self._shapes = nnx.split(nnx.eval_shape(lambda model: model, task.model))
-        weights = get_weights(task.model)
-        self._frozen = self.place(
-            {n: w for n, w in weights.items() if not n.startswith(task.trained)}
-        )
         self._gradients = jax.pmap(
             self._gradients_on_device,
             _AXIS,
@@ -75,6 +72,8 @@ class Stepper:
 
     def initial_state(self) -> State:
         """From the model's weights as they are now."""
+        weights, prefixes = get_weights(self.task.model), self.task.trained
+        self._frozen = self.place({n: w for n, w in weights.items() if not n.startswith(prefixes)})
         trained = {n: v for n, v in variables(self.task.model).items() if n not in self._frozen}
         params = {n: v[...] for n, v in trained.items() if isinstance(v, nnx.Param)}
         statistics = {n: v[...] for n, v in trained.items() if n not in params}
@@ -126,20 +125,28 @@ class Stepper:
         part = jax.tree.map(lambda x: x[start : start + self.own_size], arrays)
         return jax.tree.map(lambda x: x.reshape(len(self._own_devices), -1, *x.shape[1:]), part)
 
-    def _model(self, weights: Weights, *, training: bool) -> nnx.Module:
+    def _model(self, weights: Weights, key: Array | None) -> nnx.Module:
+        """With a key, what is trained is in training mode, and random streams start at it."""
         model = nnx.merge(self._graph, self._shapes, copy=True)
         for name, variable in variables(model).items():
             variable.set_value(weights[name])
-        for path, node in nnx.iter_graph(model):
+        view = partial(nnx.view, raise_if_not_found=False)
+        model = view(model, deterministic=True, use_running_average=True)
+        reseed(model, None if key is None else jax.random.fold_in(key, 2**31 - 1))
+        if key is None:
+            return model
+        for _, node in nnx.iter_graph(model):
             if isinstance(node, nnx.BatchNorm):
-                learns = training and ".".join(map(str, path)).startswith(self.task.trained)
-                learns &= not self.task.keeps_statistics
-                # Named only here: outside pmap, a norm with an axis name fails.
-                node.use_running_average, node.axis_name = not learns, _AXIS
-        return model
+                node.axis_name = _AXIS  # Only here: outside pmap, a norm with a name fails.
+        return view(
+            model,
+            only=lambda path, _: f"{'.'.join(map(str, path))}.".startswith(self.task.trained),
+            deterministic=False,
+            use_running_average=self.task.keeps_statistics,
+        )
 
     def _validate_on_device(self, weights: Weights, batch: Batch) -> Result:
-        return self.task.loss(self._model(weights, training=False), batch, None)
+        return self.task.loss(self._model(weights, None), batch, None)
 
     def _gradients_on_device(
         self,
@@ -156,7 +163,7 @@ class Stepper:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
 
         def loss_of(params: Weights) -> tuple[Array, Weights]:
-            model = self._model(params | statistics | frozen, training=True)
+            model = self._model(params | statistics | frozen, keys[0])
             loss = objective(model, part, keys).loss.mean() / self.train.accumulate
             return loss, {n: w for n, w in get_weights(model).items() if n in statistics}
 

@@ -1,7 +1,6 @@
 """A run's folder: what is in it, and whether it may be continued."""
 
 import dataclasses
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,13 +9,17 @@ from typing import Any
 
 import filelock
 import jax
+import numpy as np
 
 from jaxsal.checkpoints import store
-from jaxsal.checkpoints.weights import Weights, set_weights
 from jaxsal.errors import InputError, require
-from jaxsal.io.files import SCRATCH
-from jaxsal.settings import Run, parse_run
+from jaxsal.io.files import digest
+from jaxsal.io.outputs import sweep
+from jaxsal.nn.weights import Weights, set_weights
+from jaxsal.training.config import parse_run
 from jaxsal.training.parallel import State, Stepper
+from jaxsal.training.task import Run, Task
+from jaxsal.usercode import source_of
 
 
 @dataclass
@@ -29,10 +32,11 @@ class Progress:
 
 
 class Workdir:
-    """Opening one refuses a folder that belongs to another config."""
+    """Opening one refuses a folder that belongs to another config, or to another `task`."""
 
-    def __init__(self, path: Path, run: Run):
+    def __init__(self, path: Path, run: Run, task: Task | None = None):
         self.path, self.run = path, run
+        self._sources = _sources(run, task) if task else {}
         steps = store.saved_steps(path)
         self._latest = store.step_folder(path, steps[-1]) if steps else None
         self._about = store.read_about(self._latest) if self._latest else {}
@@ -47,17 +51,16 @@ class Workdir:
                     f"{path} holds a run with another config ({key} is {saved.get(key)!r} there "
                     f"and {wanted.get(key)!r} here); choose a new --workdir",
                 )
+        if self._latest and task:
+            self._require_same_sources()
         self.progress = Progress(**self._about.get("progress", {}))
 
     def restore(self, stepper: Stepper) -> State:
         """The latest state, or the first."""
         if not self._latest:
+            if stepper.task.initialise:
+                stepper.task.initialise()
             return stepper.initial_state()
-        require(
-            self._about["fingerprint"] == stepper.task.fingerprint,
-            f"the data or the starting weights have changed since the run in {self.path} began; "
-            "choose a new --workdir",
-        )
         set_weights(stepper.task.model, store.read_arrays(self._latest / "weights"))
         state = stepper.initial_state()
         saved = store.read_arrays(self._latest / "optimizer")
@@ -71,12 +74,33 @@ class Workdir:
         set_weights(task.model, stepper.weights(state))
         about = {
             "config": dataclasses.asdict(self.run),
-            "fingerprint": task.fingerprint,
+            **self._sources,
             "progress": dataclasses.asdict(progress),
         }
         step = store.step_folder(self.path, progress.step)
         store.save_step(step, task.model, about, _named_leaves(state.optimizer))
         store.keep_only(self.path, progress.step, progress.best_step)
+
+    def _require_same_sources(self) -> None:
+        now = self._sources
+        then = now | self._about  # Earlier releases recorded only the fingerprint.
+        since = f"changed since the run in {self.path} began; choose a new --workdir"
+        is_same = then["fingerprint"] == now["fingerprint"]
+        require(is_same, f"the data or the starting weights have {since}")
+        # Another device may round differently.
+        slack = 2e-3 * max(now["probe"], default=0)
+        is_same = then["code"] == now["code"] and np.allclose(then["probe"], now["probe"], 0, slack)
+        require(is_same, f"the base or the loss function has {since}")
+
+
+def _sources(run: Run, task: Task) -> dict[str, Any]:
+    """All that a run depends on besides its config."""
+    loss = source_of(run.own_loss) if ":" in run.train.loss else ""
+    return {
+        "fingerprint": task.checksum or task.splits.checksum,
+        "code": digest(task.code, loss),
+        "probe": list(map(float, task.probe)),
+    }
 
 
 @contextmanager
@@ -88,9 +112,7 @@ def exclusively(path: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise InputError(f"another process is training in {path}") from None
     with lock:
-        # What a killed process was writing.
-        for scratch in path.glob(f"checkpoints/{SCRATCH}*"):
-            shutil.rmtree(scratch)
+        sweep(path / "checkpoints")
         yield
 
 

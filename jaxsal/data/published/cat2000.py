@@ -3,14 +3,15 @@
 from pathlib import Path
 
 from jaxsal.data.example import Example
-from jaxsal.data.published.reader import Reader, held_out, marked_points, read_mat
+from jaxsal.data.published.reader import Reader, held_out, marked_points, read_mat, register_reader
 from jaxsal.errors import require
 from jaxsal.io.files import files_in, find, find_path, visible
-from jaxsal.io.images import IMAGE_SUFFIXES, image_shape
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 
 _SIGMA = 38.0  # One degree.
 
 
+@register_reader
 class CAT2000(Reader):
     name = "cat2000"
     citation = "Borji and Itti, CAT2000: A Large Scale Fixation Dataset (2015)"
@@ -35,7 +36,7 @@ class CAT2000(Reader):
         ]
 
     def example(self, image: Path) -> Example:
-        category, shape = image.parent.name, image_shape(image)
+        category, shape = image.parent.name, Picture(image).tagged.shape
         saved = find_path(self.root, "fixationmaps", category, image.name)
         marks = find_path(self.root, "fixationlocs", category, f"{image.stem}.mat")
         require(saved or marks, f"{image} has nothing in FIXATIONMAPS or FIXATIONLOCS")

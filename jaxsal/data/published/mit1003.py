@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from jaxsal.data.example import Example
-from jaxsal.data.published.reader import Reader, held_out, marked_points
+from jaxsal.data.published.reader import Reader, held_out, marked_points, register_reader
 from jaxsal.errors import require
 from jaxsal.io.files import by_stem, files_in, find
-from jaxsal.io.images import IMAGE_SUFFIXES, image_shape, read_map
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
+from jaxsal.io.maps import read_map
 
 _SIGMA = 24.0
 
 
+@register_reader
 class MIT1003(Reader):
     name = "mit1003"
     citation = "Judd et al., Learning to Predict Where Humans Look (2009)"
@@ -30,7 +32,7 @@ class MIT1003(Reader):
         )
 
     def example(self, image: Path) -> Example:
-        stem, shape = image.stem.lower(), image_shape(image)
+        stem, shape = image.stem.lower(), Picture(image).tagged.shape
         saved = self._labels.get(f"{stem}_fixmap")
         marks = self._labels.get(f"{stem}_fixpts") or self._labels.get(f"{stem}fixpts")
         require(saved or marks, f"{image} has nothing in ALLFIXATIONMAPS")

@@ -3,22 +3,31 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from jaxsal.data.example import Example, within
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import digest
-from jaxsal.io.images import Shape
+from jaxsal.io.resizing import Shape
+from jaxsal.registry import Registry
 from jaxsal.settings import Target
 
 
 class Reader(ABC):
-    """One download. `target` chooses among a 360° set's recordings; "auto" prefers the head's."""
+    """A data set in a layout of its own. Subclass it with a `name`, and register it.
+
+    A subclass says whether it `recognises` a folder, lists a split's `images`, and makes an
+    `example` of each.
+
+    Args:
+        root: the folder.
+        target: which of a 360° set's recordings: "gaze", "head", or "auto" for the head's first.
+    """
 
     name: ClassVar[str]
-    citation: ClassVar[str]
+    citation: ClassVar[str] = ""
     target: Target | None = None
 
     def __init__(self, root: Path, target: str = "auto"):
@@ -37,6 +46,29 @@ class Reader(ABC):
 
     def examples(self, split: str) -> Iterator[Example]:
         return map(self.example, self.images(split))
+
+
+READERS = Registry[type[Reader]]("reader", "jaxsal.data.published")
+Kind = TypeVar("Kind", bound=type[Reader])
+
+
+def register_reader(reader: Kind) -> Kind:
+    """Let training and evaluation read the folders that a reader recognises.
+
+    Args:
+        reader: a subclass of `Reader`.
+
+    Returns:
+        The same class, so that this can decorate it.
+    """
+    READERS[reader.name] = reader
+    return reader
+
+
+def find_reader(root: Path, target: str = "auto") -> Reader | None:
+    """The latest to be registered comes first, so a user's own has the first say."""
+    kinds = reversed(READERS.whole().values())
+    return next((kind(root, target) for kind in kinds if kind.recognises(root)), None)
 
 
 def held_out(images: Sequence[Path], split: str, one_in: int) -> list[Path]:

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from jaxsal.data.example import Example, within
-from jaxsal.data.published.reader import Reader, read_mat
+from jaxsal.data.published.reader import Reader, read_mat, register_reader
 from jaxsal.errors import require
 from jaxsal.io.files import by_stem, files_in, find, find_path
-from jaxsal.io.images import IMAGE_SUFFIXES, image_shape
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 
 
+@register_reader
 class SALICON(Reader):
     name = "salicon"
     citation = "Jiang et al., SALICON: Saliency in Context (2015)"
@@ -32,7 +33,7 @@ class SALICON(Reader):
     def example(self, image: Path) -> Example:
         split = image.parent.name.lower()
         stem = image.stem.lower()
-        shape = image_shape(image)
+        shape = Picture(image).tagged.shape
         saved, gaze = (self._labels(kind, split).get(stem) for kind in ("maps", "fixations"))
         require(saved or gaze, f"{image} has nothing in maps/{split} or fixations/{split}")
         each = [np.empty((0, 2))]

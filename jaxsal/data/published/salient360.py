@@ -9,10 +9,11 @@ from typing import ClassVar
 import numpy as np
 
 from jaxsal.data.example import Example, onto_panorama, within
-from jaxsal.data.published.reader import Reader, held_out
+from jaxsal.data.published.reader import Reader, held_out, register_reader
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import files_in, find, find_path
-from jaxsal.io.images import IMAGE_SUFFIXES, Shape, image_shape
+from jaxsal.io.images import IMAGE_SUFFIXES, Picture
+from jaxsal.io.resizing import Shape
 from jaxsal.settings import Target
 
 _HEAD_TRAINING = {*range(2, 8), *range(10, 16), 17, *range(21, 26), 27, 28}
@@ -46,7 +47,7 @@ class _Salient360(Reader):
         return images if split == "test" else held_out(images, split, 10)
 
     def example(self, image: Path) -> Example:
-        number, shape = _number(image), image_shape(image)
+        number, shape = _number(image), Picture(image).tagged.shape
         paths = [(np.empty((0, 2)), np.empty(0, int)), *self._scanpaths(number, shape)]
         points, observers = map(np.concatenate, zip(*paths, strict=True))
         found = within(onto_panorama(points[:, 0], points[:, 1], shape), shape, observers)
@@ -71,6 +72,7 @@ class _Salient360(Reader):
         """Points in pixels and their observers, from each file that has some."""
 
 
+@register_reader
 class Salient360of2017(_Salient360):
     name = "salient360_2017"
     citation = "Rai et al., A Dataset of Head and Eye Movements for 360 Degree Images (2017)"
@@ -93,6 +95,7 @@ class Salient360of2017(_Salient360):
         return [(points - 0.5, observers)]
 
 
+@register_reader
 class Salient360of2018(_Salient360):
     name = "salient360_2018"
     citation = "David et al., A Dataset of Head and Eye Movements for 360° Videos (2018)"

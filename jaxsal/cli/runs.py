@@ -1,0 +1,87 @@
+"""The commands that train, score and convert models. Each imports only what it calls."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+
+import jaxsal
+from jaxsal.cli.arguments import PRECISIONS
+from jaxsal.errors import require
+from jaxsal.io.outputs import Outputs, atomic
+
+
+def train(arguments: Namespace) -> None:
+    from jaxsal.training.processes import joined
+
+    by_hand = arguments.coordinator, arguments.processes, arguments.process
+    is_one_of_several = arguments.distributed or any(value is not None for value in by_hand)
+    precision = {"train.precision": arguments.precision} if arguments.precision else {}
+    with joined(*by_hand) if is_one_of_several else nullcontext():
+        jaxsal.train(
+            arguments.config,
+            workdir=arguments.workdir,
+            overrides=precision | arguments.overrides,
+            stop_after=arguments.stop_after,
+        )
+
+
+def eval(arguments: Namespace) -> None:
+    from jaxsal.evaluation.report import FILES
+
+    if arguments.out:
+        Outputs(arguments.out).require_free(*FILES)
+    saved = jaxsal.evaluation.Predictions
+    names = "split sigma protocol projection stereo target include_training base map_values"
+    evaluation = jaxsal.evaluate(
+        [saved(s) if flag == "predictions" else s for flag, s in arguments.sources or ()],
+        arguments.data,
+        metrics=[*arguments.metric, *["emd"] * arguments.emd],
+        dtype=PRECISIONS[arguments.precision or "auto"],
+        **{name: getattr(arguments, name) for name in names.split()},
+    )
+    print(f"{evaluation}\n")
+    print(f"Wrote {', '.join(FILES)} in {evaluation.write(arguments.out)}")
+
+
+def compare(arguments: Namespace) -> None:
+    from jaxsal.models.fusion import comparison
+
+    options = {
+        name: getattr(arguments, name) for name in ("config", "overrides", "split", "protocol")
+    }
+    tables = comparison.compare(arguments.data, arguments.bases, arguments.out, **options)
+    print(f"\n{tables}\nWrote comparison.md and comparison.json in {arguments.out}")
+
+
+def convert(arguments: Namespace) -> None:
+    from jaxsal.checkpoints.store import save_step, saved_steps, step_folder
+    from jaxsal.nn.family import converters
+
+    kind, known = arguments.kind, converters()
+    require(kind in known, f"cannot convert {kind}; there are {', '.join(known)}")
+    wanted = known[kind].files
+    require(len(arguments.files) == len(wanted), f"{kind} takes {' and '.join(wanted)}")
+    require(not saved_steps(arguments.out), f"{arguments.out} holds a checkpoint already")
+    for path in arguments.files:
+        require(path.is_file(), f"no such file: {path}")
+    save_step(step_folder(arguments.out, 0), known[kind].read(*arguments.files), {})
+    print(f"Wrote {arguments.out}")
+
+
+def export(arguments: Namespace) -> None:
+    from jaxsal.checkpoints.compact import write_compact
+
+    write_compact(jaxsal.checkpoints.load_model(arguments.run), arguments.out)
+    print(f"Wrote {arguments.out} ({arguments.out.stat().st_size / 1e6:.1f} MB)")
+
+
+def uhm_bases(arguments: Namespace) -> None:
+    import numpy as np
+
+    from jaxsal.cli.inputs import input_files
+    from jaxsal.io.images import IMAGE_SUFFIXES
+    from jaxsal.models.classic.bases import learn_bases
+
+    with atomic(arguments.out) as scratch, scratch.open("wb") as file:
+        first, second = learn_bases(input_files(arguments.inputs, IMAGE_SUFFIXES))
+        np.savez(file, first=np.asarray(first, np.float32), second=np.asarray(second, np.float32))
+    print(f"Wrote {arguments.out}")

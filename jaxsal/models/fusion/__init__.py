@@ -1,0 +1,12 @@
+"""The cubemap framework with its fusion CNN (Djemai et al. 2020)."""
+
+from jaxsal.models.fusion.model import FusionModel
+from jaxsal.models.fusion.network import FusionCNN
+from jaxsal.models.fusion.recipe import FusionRun
+from jaxsal.nn.family import WEIGHTS, register
+
+__all__ = ["FusionCNN", "FusionModel", "FusionRun"]
+
+register(
+    "fusion", FusionModel, recipes=[FusionRun], named={"fusion": WEIGHTS / "fusion.safetensors"}
+)
