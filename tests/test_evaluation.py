@@ -191,6 +191,7 @@ def scenes(tmp_path):
     return root
 
 
+@pytest.mark.slow
 def test_several_models_a_floor_a_ceiling_and_a_page(scenes, tmp_path, cli, browser):
     out = cli(
         "eval",

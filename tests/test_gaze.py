@@ -43,6 +43,14 @@ def test_the_bulk_of_the_points_decides(tmp_path, scale, stray, message):
         read(tmp_path, rows([*POINTS * scale, (stray, stray)]))
 
 
+@pytest.mark.parametrize("size", [(500, 375), (750, 560)])
+def test_many_points_show_a_slightly_wrong_size(tmp_path, size):
+    points = np.random.default_rng(1).normal(0.5, 0.2, (2000, 2))
+    assert len(read(tmp_path, rows(points * (640, 480))).fixations) > 1900
+    with pytest.raises(InputError, match="but the images are 640×480"):
+        read(tmp_path, rows(points.clip(0.01, 0.99) * size))
+
+
 def test_a_stray_does_not_hide_radians(tmp_path):
     with pytest.raises(InputError, match="radians"):
         read(tmp_path, rows([*POINTS, (50, 50)], "image,lon,lat"), panorama())

@@ -75,7 +75,10 @@ def test_what_is_unclear_names_the_option():
     assert what(blank, expects="sphere").layout == "sphere"
     assert what(eyes, projection="vr180").stereo == "left-right"
     assert what(eyes, projection="flat").stereo == "mono"
-    assert jaxsal.predict(eyes, model=redness, stereo="left-right").shape == (200, 200)
+    flat = jaxsal.predict(eyes, model=redness, projection="flat", stereo="left-right")
+    assert flat.shape == (200, 200)
+    with pytest.raises(InputError, match="vr180 or flat"):
+        what(eyes, stereo="left-right")
     with pytest.raises(InputError, match="stereo is one of"):
         jaxsal.predict(blank, stereo="both")
 
@@ -179,7 +182,10 @@ def test_a_colour_profile_is_applied():
 def test_fewer_bits_in_a_16_bit_file(bits):
     clean = photo((60, 80))
     deep = np.rint(clean / 255 * (2**bits - 1)).astype(np.uint16)
-    for source in (imagecodecs.png_encode(deep), imagecodecs.tiff_encode(deep), deep):
+    planar = imagecodecs.tiff_encode(
+        deep.transpose(2, 0, 1).copy(), planarconfig="separate", photometric="rgb"
+    )
+    for source in (imagecodecs.png_encode(deep), imagecodecs.tiff_encode(deep), planar, deep):
         assert_allclose(read_image(source), clean, atol=1)
     assert_allclose(read_image(encoded(deep[..., 0]))[..., 1], clean[..., 0], atol=1)
 

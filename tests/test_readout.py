@@ -122,6 +122,7 @@ def test_blended_views_give_back_a_smooth_sphere():
     )
 
 
+@pytest.mark.slow
 def test_turning_a_panorama_turns_its_map():
     pixels = read_image(CONFIGS.parent / "docs/images/panorama.jpg")
     plain, areas = jaxsal.predict(pixels), sphere.area_weights(pixels.shape[:2])

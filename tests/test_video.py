@@ -191,21 +191,22 @@ def test_clips_that_are_joined_follow_each_other(tmp_path):
     assert times == pytest.approx(range(6), abs=0.01)
 
 
-def test_a_held_frame_is_whole_and_is_seen(tmp_path, cli):
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_held_frame_is_whole_and_is_seen(name, tmp_path, cli):
     """The spot moves at 1.3 s, and that frame stays until 6 s."""
     left, right = (painted(spot(x, 0, (48, 64), 20)) for x in (-90, 90))
-    with av.open(tmp_path / "a.mp4", "w") as container:
+    with av.open(tmp_path / name, "w") as container:
         stream = container.add_stream("libx264", 10, options={"bf": "0"}, width=64, height=48)
         frames = [av.VideoFrame.from_ndarray(x, "rgb24") for x in [left] * 13 + [right]]
         packets = [packet for frame in [*frames, None] for packet in stream.encode(frame)]
         packets[-1].duration = 47
         container.mux(packets)
     model = "--model", "tests.helpers:redness", "--smoothing", 0, "--out", tmp_path
-    cli("predict", tmp_path / "a.mp4", *model)
+    cli("predict", tmp_path / name, *model)
     maps = np.load(tmp_path / "a.npy")
     assert [values[:, 32:].sum() > 0.9 for values in maps] == [False] * 2 + [True] * 4
     assert Video(tmp_path / "a.overlay.mp4").duration == pytest.approx(6, abs=0.3)
-    cli("tiles", tmp_path / "a.mp4", *model)
+    cli("tiles", tmp_path / name, *model)
     assert sorted(set(table(tmp_path / "a.tiles.csv", "end"))) == [2, 4, 6]
 
 

@@ -157,6 +157,7 @@ def test_views_and_tiles_of_ones_own_map(panorama, tmp_path, cli):
     cli("views", tmp_path / "flat.png", *panorama[1:], fails="takes 360° panoramas")
 
 
+@pytest.mark.slow
 def test_the_viewer_turns_fades_and_jumps(panorama, tmp_path, cli, browser):
     cli("predict", *panorama, "--save", "viewer")
     page = browser(tmp_path / "out/<b>spot.viewer.html")

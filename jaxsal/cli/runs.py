@@ -38,8 +38,11 @@ def eval(arguments: Namespace) -> None:
         dtype=PRECISIONS[arguments.precision or "auto"],
         **{name: getattr(arguments, name) for name in names.split()},
     )
-    print(f"{evaluation}\n")
-    print(f"Wrote {', '.join(FILES)} in {evaluation.write(arguments.out)}")
+    try:  # Written first, in case nothing reads the output, and shown even if that fails.
+        folder = evaluation.write(arguments.out)
+    finally:
+        print(f"{evaluation}\n")
+    print(f"Wrote {', '.join(FILES)} in {folder}")
 
 
 def compare(arguments: Namespace) -> None:

@@ -71,12 +71,16 @@ def _require_pixels(table: Path, points: np.ndarray, sizes: np.ndarray) -> None:
     points, sizes = points[plausible], sizes[plausible]
     if len(np.unique(points[:1000], axis=0)) < 20:
         return
-    low, middle, high = np.quantile(points / sizes, [0.05, 0.5, 0.97], axis=0)
+    low, middle, high, farthest = np.quantile(points / sizes, [0.05, 0.5, 0.97, 0.998], axis=0)
     # People look all over a picture, and mostly at its middle. Few points say less.
     edge, centre = (0.72, 0.4) if len(points) >= 200 else (0.5, 0.3)
-    too_small = (high < edge).all() and (middle < centre).all() and (low < 0.6 * high).all()
-    beyond, before = (np.any(out, axis=1).mean() for out in (points > sizes, points < 0))
-    too_large = beyond > 0.1 + 3 * before and (middle > 0.55).all()
+    is_many, is_spread = len(points) >= 1000, (low < 0.6 * high).all()
+    too_small = is_spread and (high < edge).all() and (middle < centre).all()
+    too_small |= is_spread and is_many and (farthest < 0.85).all() and (middle < 0.44).all()
+    # Glances past the edge go to every side, and not only to the right and below.
+    beyond, before = (points > sizes).mean(axis=0), (points < 0).mean(axis=0)
+    too_large = beyond.sum() > 0.1 + 3 * before.sum() and (middle > 0.55).all()
+    too_large |= is_many and (beyond > 0.005 + 5 * before).all() and middle.mean() > 0.55
     if too_small or too_large:
         within = (points <= 1.5 * np.quantile(points, 0.97, axis=0)).all(axis=1)
         width, height = 40 * np.ceil(points[within].max(axis=0) / 40 - 0.05).astype(int)

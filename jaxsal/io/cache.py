@@ -20,6 +20,7 @@ _ENTRIES = (
     "compiled/*-cache",
 )
 _DAY = 86_400
+_held: dict[Path, object] = {}
 
 
 def cache_folder() -> Path:
@@ -27,17 +28,21 @@ def cache_folder() -> Path:
     return Path(os.environ.get("JAXSAL_CACHE") or home / "jaxsal")
 
 
-def claim(name: str, owner: object = os) -> Path:
+def claim(name: str, owner: object = None) -> Path:
     """An entry's folder, which is safe from `trim` while `owner`, or else this process, lives."""
     import filelock
 
     entry, claims = cache_folder() / name, cache_folder() / "claims"
-    claims.mkdir(parents=True, exist_ok=True)
-    handle, path = tempfile.mkstemp(dir=claims, prefix=f"{entry.name}.")
-    os.close(handle)
-    lock = filelock.FileLock(path, thread_local=False)
-    lock.acquire()
-    weakref.finalize(owner, lock.release)
+    if owner is not None or entry not in _held:
+        claims.mkdir(parents=True, exist_ok=True)
+        handle, path = tempfile.mkstemp(dir=claims, prefix=f"{entry.name}.")
+        os.close(handle)
+        lock = filelock.FileLock(path, thread_local=False)
+        lock.acquire()
+        if owner is None:
+            _held[entry] = lock
+        else:
+            weakref.finalize(owner, lock.release)
     with suppress(FileNotFoundError):
         os.utime(entry)
     return entry

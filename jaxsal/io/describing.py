@@ -158,6 +158,10 @@ def _by_content(found: Description, evidence: Evidence, asked: Asked) -> Descrip
     stereo = found.stereo or "mono"
     if usual or stereo != "mono":
         verdict = evidence.is_sphere(stereo)
+        require(
+            verdict or asked.expects == "flat" or not has_aspect(found.eye_shape, 1),
+            f"its square eyes may be half spheres; use {asked.flag}projection vr180 or flat",
+        )
         verdict = False if verdict is None and not usual else verdict
         if verdict is None and (leaning := asked.expects or asked.leans):
             return replace(found, layout=leaning, stereo=stereo, reason="as this job needs")

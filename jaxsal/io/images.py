@@ -31,6 +31,7 @@ IMAGE_SUFFIXES = (
 MAX_PIXELS = 500_000_000
 _HEIF = re.compile(rb".{4}ftyp(hei[cxms]|hev[cxms]|m[is]f1)", re.DOTALL)
 _CODE_POINTS = re.compile(rb"colrnclx\0(.)\0(.)|\0\0\0\x04cICP(.)(.)", re.DOTALL)
+_PLANAR = ExifTags.Base.PlanarConfiguration
 _limit = threading.Lock()
 
 
@@ -129,26 +130,27 @@ class Picture:
 
     def _plain(self, image: Image.Image) -> Image.Image:
         require(image.mode != "F", f"{self.name} holds floats; save it with 8 or 16 bits")
-        is_deep = image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF")
         if image.mode.startswith("I"):
             image = Image.fromarray(to_8_bits(np.asarray(image).clip(0, 65535)))
-        elif is_deep and image is not self._source and self._has_low_bits_only(image):
-            from imagecodecs import imread
-
-            with self._file() as file:
-                deep = imread(file.read(), codec=str(image.format).lower())
-            if deep.dtype == np.uint16 and deep.shape[:2] == image.size[::-1]:
-                image = Image.fromarray(to_8_bits(deep[..., :3]))
+        elif image is not self._source and _needs_low_bytes(image):
+            image = self._in_full_depth(image)
         if image.has_transparency_data:
             return opaque(image)
         return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
 
-    @staticmethod
-    def _has_low_bits_only(image: Image.Image) -> bool:
-        """Pillow keeps the high byte of 16-bit colour, which is all but 0 with 14 bits or fewer."""
-        return bool(
-            np.asarray(image.resize((64, 64), Image.Resampling.NEAREST))[..., :3].max() < 64
-        )
+    def _in_full_depth(self, image: Image.Image) -> Image.Image:
+        from imagecodecs import imread
+
+        with self._file() as file:
+            deep = imread(file.read(), codec=str(image.format).lower())
+            file.seek(0)
+            tags = getattr(_identified(file, self.name), "tag_v2", {})
+        if deep.dtype != np.uint16 or deep.ndim != 3 or 2 in deep.shape[::2]:
+            return image
+        deep = np.moveaxis(deep, 0, -1) if tags.get(_PLANAR) == 2 else deep
+        pixels = np.dstack([to_8_bits(deep[..., :3]), (deep[..., 3:4] >> 8).astype(np.uint8)])
+        # Pillow would have turned a TIFF.
+        return Image.fromarray(upright(pixels, tags.get(ExifTags.Base.Orientation, 1)))
 
 
 def read_image(source: ImageSource, shape: Shape | None = None) -> np.ndarray:
@@ -218,6 +220,14 @@ def _openers(start: bytes) -> Iterator[Any]:
 
         yield HeifImageFile
     yield from (Image.OPEN[kind][0] for kind in ("PPM", "TGA"))
+
+
+def _needs_low_bytes(image: Image.Image) -> bool:
+    """Pillow keeps only the high byte of 16-bit colour, and misreads such a TIFF in planes."""
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF"):
+        return False
+    sample = np.asarray(image.resize((64, 64), Image.Resampling.NEAREST))[..., :3]
+    return bool(sample.max() < 64) or getattr(image, "tag_v2", {}).get(_PLANAR) == 2
 
 
 def _orientation(image: Image.Image) -> int:

@@ -1,6 +1,7 @@
 """Reading and writing video through PyAV, a frame at a time."""
 
 import math
+import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -85,7 +86,7 @@ class Video:
             )
             self.rate: Fraction = stream.guessed_rate or stream.average_rate or Fraction(25)
             self.duration = _duration(stream)
-            first = next(stream.container.decode(stream), None)
+            first = next(_decode(stream), None)
             require(first, f"cannot read {path}: it holds no frame")
             self.tagged = _tagged(first, stream.sample_aspect_ratio or Fraction(1))
 
@@ -105,9 +106,10 @@ class Video:
 
         with self._opened() as stream:
             may_restart = stream.container.format.flags & av.format.Flags.ts_discont.value
-            stream.thread_type, start, time, self.end = "AUTO", None, 0.0, 0.0
+            stream.thread_type, start, time, count, self.end = "AUTO", None, 0.0, 0, 0.0
             try:
-                for decoded in stream.container.decode(stream):
+                for decoded in _decode(stream):
+                    count += 1
                     start = decoded.time if start is None else start
                     last, time = time, self.end if decoded.time is None else decoded.time - start
                     if may_restart and not last <= time < self.end + _LONGEST_GAP:
@@ -117,9 +119,12 @@ class Video:
                     yield Frame(time, decoded, self.tagged)
             except av.FFmpegError as error:
                 self.damage = str(error.strerror)
-        is_short = self.duration and self.end < self.duration - max(0.25, 3 / float(self.rate))
-        if is_short and not may_restart:
-            self.damage = self.damage or "the file is cut short"
+            early = (self.duration or 0) - self.end
+            if early > max(0.25, 3 / float(self.rate)) and not (may_restart or self.damage):
+                is_whole = count >= stream.frames > 0 or _is_whole_matroska(self.name)
+                self.end += early * is_whole  # Then its last frame is held.
+                self.damage = "" if is_whole else "the file is cut short"
+            require(count, f"cannot read {self.name}: {self.damage or 'it holds no frame'}")
 
     def samples(self) -> Iterator[Image.Image]:
         """Grey frames from across the film, to judge its projection by. The first may be blank."""
@@ -133,7 +138,7 @@ class Video:
                         ticks = share * (self.duration or 0) / stream.time_base
                         stream.container.seek((stream.start_time or 0) + int(ticks), stream=stream)
                     # Seeking finds a key frame, which may be blank, or the one before again.
-                    for decoded in islice(stream.container.decode(stream), _LOOK_AHEAD):
+                    for decoded in islice(_decode(stream), _LOOK_AHEAD):
                         if (decoded.time or 0) > last:
                             last = (decoded.time or 0) + 0.3
                             pixels = Frame(0, decoded, self.tagged).pixels(shape)
@@ -191,6 +196,22 @@ def video_writer(
 
         yield write
         container.mux(stream.encode())
+
+
+def _decode(stream: Any) -> Iterator[Any]:
+    # An empty packet repeats a frame, but would tell the decoder that the stream is over.
+    for packet in stream.container.demux(stream):
+        if packet.size or packet.pts is None:
+            yield from packet.decode()
+
+
+def _is_whole_matroska(path: Path) -> bool:
+    """Whether the file is as long as its Segment element says, in the eight bytes after its ID."""
+    with path.open("rb") as file:
+        found = re.match(
+            rb"\x1a\x45\xdf\xa3.+?\x18\x53\x80\x67\x01(.{7})", file.read(256), re.DOTALL
+        )
+    return bool(found and found.end() + int.from_bytes(found[1]) <= path.stat().st_size)
 
 
 def _tagged(frame: Any, pixel_aspect: Fraction) -> Description:
