@@ -17,10 +17,11 @@ from scipy.interpolate import PchipInterpolator
 
 import jaxsal
 from jaxsal import sphere, viewport
+from jaxsal.choices import Target
 from jaxsal.data.example import Example
 from jaxsal.data.splits import read_split
 from jaxsal.io.encoders import write_addroi
-from jaxsal.settings import DataSettings, Target
+from jaxsal.settings import DataSettings
 
 GRIDS = ((4, 8), (8, 16), (16, 32))
 QUALITIES = (18, 23, 28, 33, 38)

@@ -7,13 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+from jaxsal.choices import NamedProjection, NamedStereo
 from jaxsal.errors import InputError, require
 
-Projection = Literal["flat", "sphere"]
-NamedProjection = Literal["auto", "flat", "sphere", "cubemap", "eac", "vr180"]
-NamedStereo = Literal["auto", "mono", "top-bottom", "left-right"]
-MapValues = Literal["auto", "linear", "log"]
-Target = Literal["gaze", "head"]
 Settings = TypeVar("Settings")
 
 

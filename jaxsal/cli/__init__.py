@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import logging
 import os
 import signal
 import sys
@@ -12,19 +11,18 @@ from typing import NoReturn
 
 from jaxsal.cli.arguments import parse_arguments
 from jaxsal.errors import InputError
-from jaxsal.io.cache import cache_folder, trim_daily
-from jaxsal.usercode import run_file
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Bad input gets one line on standard error."""
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    # All else is imported late, so that --help and a wrong flag do not wait.
+    from jaxsal.usercode import run_file
+
     try:
         _set_up_libraries()
-        trim_daily()
-        for path in getattr(arguments, "code", ()):
+        for path in arguments.code:
             run_file(path)
-        # Imported late, so that --help and a wrong flag do not wait for JAX.
         module = importlib.import_module(f"jaxsal.cli.{arguments.module}")
         return getattr(module, arguments.command.replace("-", "_"))(arguments) or 0
     except (InputError, OSError) as error:
@@ -50,6 +48,11 @@ def report(error: object) -> None:
 
 
 def _set_up_libraries() -> None:
+    import logging
+
+    from jaxsal.io.cache import cache_folder, trim_daily
+
+    trim_daily()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # An entry that a kill or a full disk cut short is simply compiled again.

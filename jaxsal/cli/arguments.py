@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
-from jaxsal.settings import MapValues, NamedProjection, NamedStereo
+from jaxsal.choices import MapValues, NamedProjection, NamedStereo
 
 FORMATS = {"npy": ".npy", "png": ".png", "overlay": ".overlay.jpg", "viewer": ".viewer.html"}
 PRECISIONS = {"auto": None, "float32": "float32", "bfloat16": "bfloat16"}

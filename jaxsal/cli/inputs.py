@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from jaxsal.choices import Projection
 from jaxsal.cli import report
 from jaxsal.cli.arguments import PRECISIONS
 from jaxsal.errors import InputError, first_line, require
@@ -27,7 +28,6 @@ from jaxsal.io.outputs import Outputs, not_ours, sweep
 from jaxsal.io.values import linear
 from jaxsal.io.video import VIDEO_SUFFIXES, Video
 from jaxsal.nn.density import finished
-from jaxsal.settings import Projection
 from jaxsal.threads import in_threads
 
 _NAMED = 5  # Files in a line that speaks of many.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsal import sphere
+from jaxsal.choices import Projection, Target
 from jaxsal.errors import require
 from jaxsal.io import fingerprints, layouts
 from jaxsal.io.description import Description
@@ -17,7 +18,6 @@ from jaxsal.io.images import Picture
 from jaxsal.io.maps import map_shape, read_map
 from jaxsal.io.resizing import Shape, fit_map
 from jaxsal.metrics import fixation_counts
-from jaxsal.settings import Projection, Target
 from jaxsal.sphere.area import row_areas
 
 Arrays = dict[str, np.ndarray]

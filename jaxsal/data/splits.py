@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 
+from jaxsal.choices import Projection
 from jaxsal.data import folder
 from jaxsal.data.example import Example, Split
 from jaxsal.data.published import Reader, find_reader
@@ -13,7 +14,7 @@ from jaxsal.data.synthetic import sample_folder
 from jaxsal.errors import require
 from jaxsal.io.describing import Asked
 from jaxsal.io.files import visible
-from jaxsal.settings import DataSettings, Projection
+from jaxsal.settings import DataSettings
 
 
 def read_split(

@@ -10,10 +10,10 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 
+from jaxsal.choices import Projection
 from jaxsal.io.cache import claim, make_once
 from jaxsal.io.files import digest
 from jaxsal.io.pictures import write_map
-from jaxsal.settings import Projection
 
 _SIZES = {"train": 48, "val": 12}
 # Rows, and the degrees that an image spans down and across.

@@ -8,6 +8,7 @@ from typing import Any
 from jax.typing import DTypeLike
 
 from jaxsal.checkpoints.loading import trained_on
+from jaxsal.choices import MapValues, NamedProjection, NamedStereo, Target
 from jaxsal.data.composed import composed_spheres
 from jaxsal.data.example import Split
 from jaxsal.data.leaks import unknown_to
@@ -19,7 +20,7 @@ from jaxsal.evaluation.sources import MapSource, Predictions, predicted_maps, sa
 from jaxsal.evaluation.table import METRICS, Metric
 from jaxsal.inference.opening import ModelSource, is_checkpoint, open_predictor
 from jaxsal.io.fingerprints import united
-from jaxsal.settings import DataSettings, MapValues, NamedProjection, NamedStereo, Target
+from jaxsal.settings import DataSettings
 from jaxsal.usercode import Function, find_function, names_a_function
 
 Scored = ModelSource | Predictions

@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 
 from jaxsal import sphere
+from jaxsal.choices import Projection
 from jaxsal.data.example import Example
 from jaxsal.evaluation.protocols import Judge
 from jaxsal.io.resizing import Shape, fit_map
-from jaxsal.settings import Projection
 from jaxsal.sphere.area import row_areas
 
 PRIOR_NAMES = {"flat": "centre_prior", "sphere": "equator_prior"}

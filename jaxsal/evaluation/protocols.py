@@ -10,13 +10,13 @@ import numpy as np
 from jax import Array
 
 from jaxsal import metrics
+from jaxsal.choices import Projection
 from jaxsal.errors import require
 from jaxsal.hardware import LEAST_MEMORY
 from jaxsal.io.resizing import Shape
 from jaxsal.metrics.distributions import EPSILON
 from jaxsal.metrics.fixations import checked_counts
 from jaxsal.metrics.ranks import Fixated, fixated_pixels, roc_areas
-from jaxsal.settings import Projection
 from jaxsal.sphere.area import row_areas
 
 _ROW = 1024

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxsal.choices import MapValues, Target
 from jaxsal.data.example import Example
 from jaxsal.inference.predictor import Predictor
 from jaxsal.io.maps import MapFolder, read_map
 from jaxsal.io.values import linear
-from jaxsal.settings import MapValues, Target
 
 # An example's maps by name, with the final one first.
 MapSource = Callable[[Example], Mapping[str, np.ndarray]]

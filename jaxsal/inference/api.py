@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+from jaxsal.choices import MapValues, NamedProjection, NamedStereo, Projection, Target
 from jaxsal.errors import require
 from jaxsal.image.checks import checked_pixels
 from jaxsal.inference.opening import DEFAULT_MODEL, ModelSource, open_predictor
@@ -18,7 +19,6 @@ from jaxsal.inference.video import moments
 from jaxsal.io.describing import Asked, described
 from jaxsal.io.images import ImageSource, Picture
 from jaxsal.io.video import Video
-from jaxsal.settings import MapValues, NamedProjection, NamedStereo, Projection, Target
 
 SPHERE_WIDTH = 2048
 

@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxsal.choices import MapValues
 from jaxsal.errors import require
 from jaxsal.image import resize_map
 from jaxsal.io.resizing import resize_pixels
 from jaxsal.io.values import linear
 from jaxsal.nn.model import Model
-from jaxsal.settings import MapValues
 from jaxsal.usercode import Function, blamed_on
 
 _NAME = "the model's function"

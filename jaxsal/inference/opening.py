@@ -9,11 +9,11 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from jaxsal.checkpoints.loading import load_model, locate
+from jaxsal.choices import MapValues
 from jaxsal.inference.functions import FunctionModel
 from jaxsal.inference.predictor import Predictor
 from jaxsal.nn.family import named_models
 from jaxsal.nn.model import Model
-from jaxsal.settings import MapValues
 from jaxsal.usercode import Function, find_function, names_a_function
 
 ModelSource = str | Path | Model | Function | Predictor

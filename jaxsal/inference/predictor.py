@@ -13,6 +13,7 @@ import numpy as np
 from flax import nnx
 from jax import Array, lax
 
+from jaxsal.choices import Projection, Target
 from jaxsal.errors import require
 from jaxsal.hardware import on_cpu
 from jaxsal.io import layouts
@@ -20,7 +21,6 @@ from jaxsal.io.description import Description
 from jaxsal.io.resizing import Shape
 from jaxsal.nn.density import finished
 from jaxsal.nn.model import Model, directly
-from jaxsal.settings import Projection, Target
 
 _TOGETHER = 30  # Images at a time on an accelerator. A CPU takes one, whose work stays in cache.
 

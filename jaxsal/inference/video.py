@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsal import viewport
+from jaxsal.choices import Target
 from jaxsal.errors import require
 from jaxsal.inference.predictor import Predictor
 from jaxsal.io.description import Description
 from jaxsal.io.resizing import fit_within
 from jaxsal.io.video import Frame, Video
-from jaxsal.settings import Target
 
 MAP_SIDE = 256
 _INPUT_SIDE = 1024  # For models that take any size.

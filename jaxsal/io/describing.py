@@ -8,11 +8,11 @@ from typing import Any, get_args
 import numpy as np
 from PIL import Image
 
+from jaxsal.choices import NamedProjection, NamedStereo, Projection
 from jaxsal.errors import InputError, require
 from jaxsal.io import content
 from jaxsal.io.description import EYES, HALF_SPHERE, Coverage, Description, Stereo
 from jaxsal.io.resizing import Shape, has_aspect
-from jaxsal.settings import NamedProjection, NamedStereo, Projection
 
 # Log odds past which content decides. A shape that panoramas seldom have needs more.
 SURE, _VERY_SURE = 2.0, 5.0

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from jaxsal.choices import Projection
 from jaxsal.io.colour import Colour
 from jaxsal.io.resizing import Shape
-from jaxsal.settings import Projection
 
 Layout = Literal["flat", "sphere", "cubemap", "eac"]
 Stereo = Literal["mono", "top-bottom", "left-right"]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsal.choices import Projection
 from jaxsal.errors import InputError, first_line, require
-from jaxsal.settings import Projection
 
 _COLUMNS: dict[Projection, tuple[str, ...]] = {
     "flat": ("image", "x", "y"),

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 from scipy.sparse import csr_array
 
+from jaxsal.choices import Projection
 from jaxsal.image.filters import resize_matrix
-from jaxsal.settings import Projection
 
 Shape = tuple[int, int]
 

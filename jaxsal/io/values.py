@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsal.choices import MapValues
 from jaxsal.errors import require
-from jaxsal.settings import MapValues
 from jaxsal.sphere.area import row_areas
 
 # Cubic resizing rings this far below 0, as a share of the peak.

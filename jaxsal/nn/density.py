@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsal import sphere
+from jaxsal.choices import Projection
 from jaxsal.image import resize_map
 from jaxsal.image.scaling import PIXELS
 from jaxsal.io.resizing import Shape, fit_map
-from jaxsal.settings import Projection
 from jaxsal.sphere.area import row_areas
 
 

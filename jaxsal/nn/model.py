@@ -11,12 +11,13 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxsal import sphere
+from jaxsal.choices import Projection, Target
 from jaxsal.image import resize, resize_map, to_float, to_unit_range
 from jaxsal.image.checks import checked_pixels
 from jaxsal.io.resizing import Shape
 from jaxsal.nn.density import finished
 from jaxsal.nn.viewing import VIEWING
-from jaxsal.settings import Projection, Target, parse
+from jaxsal.settings import parse
 
 # Maps by name: the final one first, and then any stages and baselines.
 Outputs = dict[str, Array]

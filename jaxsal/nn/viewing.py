@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxsal import sphere
+from jaxsal.choices import Target
 from jaxsal.image.scaling import PIXELS
-from jaxsal.settings import Target
 
 
 class Viewing(NamedTuple):

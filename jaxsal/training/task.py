@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 
 from jaxsal import losses
 from jaxsal.checkpoints.loading import load_model
+from jaxsal.choices import Projection
 from jaxsal.data.composed import composed_spheres
 from jaxsal.data.example import Arrays, Example
 from jaxsal.data.leaks import fingerprints_of, without_copies
@@ -23,7 +24,7 @@ from jaxsal.errors import require
 from jaxsal.hardware import compute_dtype
 from jaxsal.io.files import digest
 from jaxsal.nn.model import Model
-from jaxsal.settings import DataSettings, Projection, TrainSettings
+from jaxsal.settings import DataSettings, TrainSettings
 from jaxsal.usercode import Function, find_function, wanted_by
 
 Batch = dict[str, Array]

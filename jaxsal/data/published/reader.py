@@ -7,12 +7,12 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from jaxsal.choices import Target
 from jaxsal.data.example import Example, within
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import digest
 from jaxsal.io.resizing import Shape
 from jaxsal.registry import Registry
-from jaxsal.settings import Target
 
 
 class Reader(ABC):

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from jaxsal.choices import Target
 from jaxsal.data.example import Example, onto_panorama, within
 from jaxsal.data.published.reader import Reader, held_out, register_reader
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import files_in, find, find_path
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 from jaxsal.io.resizing import Shape
-from jaxsal.settings import Target
 
 _HEAD_TRAINING = {*range(2, 8), *range(10, 16), 17, *range(21, 26), 27, 28}
 _SIGMAS = {"head": 3.34, "gaze": 2.0}

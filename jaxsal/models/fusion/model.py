@@ -13,13 +13,14 @@ from jax.typing import DTypeLike
 from jaxsal import sphere
 from jaxsal.checkpoints.description import describe, rebuilt
 from jaxsal.checkpoints.loading import load_model
+from jaxsal.choices import Target
 from jaxsal.errors import InputError, require
 from jaxsal.io.resizing import Shape
 from jaxsal.models.fusion.network import FusionCNN
 from jaxsal.nn.family import named_models
 from jaxsal.nn.model import Model, Outputs, Runner
 from jaxsal.nn.viewing import VIEWING
-from jaxsal.settings import Target, require_positive
+from jaxsal.settings import require_positive
 from jaxsal.sphere.fusion import FUSIONS, close_seam
 
 

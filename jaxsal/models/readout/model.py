@@ -12,13 +12,14 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxsal import sphere
+from jaxsal.choices import Target
 from jaxsal.errors import require
 from jaxsal.image import resize_map
 from jaxsal.io.resizing import Shape
 from jaxsal.models.readout.network import Ensemble, Readout
 from jaxsal.nn.model import Model, Outputs, Runner, sized
 from jaxsal.nn.viewing import VIEWING, Viewing
-from jaxsal.settings import Target, require_positive
+from jaxsal.settings import require_positive
 from jaxsal.sphere.mosaic import anchor_turn, roll_erp
 from jaxsal.trunks.trunk import TRUNKS
 
