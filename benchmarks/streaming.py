@@ -12,7 +12,6 @@ from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
-from jaxsal.inference.readout import VIEWING
 from scipy.interpolate import PchipInterpolator
 
 import jaxsal
@@ -21,6 +20,7 @@ from jaxsal.choices import Target
 from jaxsal.data.example import Example
 from jaxsal.data.splits import read_split
 from jaxsal.io.encoders import write_addroi
+from jaxsal.nn.viewing import VIEWING
 from jaxsal.settings import DataSettings
 
 GRIDS = ((4, 8), (8, 16), (16, 32))

@@ -11,18 +11,16 @@ from typing import Any
 import jax
 import numpy as np
 from flax import nnx
-from jax import Array, lax
+from jax import Array
 
 from jaxsal.choices import Projection, Target
 from jaxsal.errors import require
-from jaxsal.hardware import on_cpu
+from jaxsal.image.batching import over_examples
 from jaxsal.io import layouts
 from jaxsal.io.description import Description
 from jaxsal.io.resizing import Shape
 from jaxsal.nn.density import finished
 from jaxsal.nn.model import Model, directly
-
-_TOGETHER = 30  # Images at a time on an accelerator. A CPU takes one, whose work stays in cache.
 
 
 class Predictor:
@@ -111,6 +109,6 @@ def _compile(graph: Any, tree: Any, method: str, options: Any) -> Callable[..., 
             model = nnx.merge(graph, jax.tree.unflatten(tree, weights))
             return jax.tree.map(lambda x: x[0], directly(getattr(model, method), example[None]))
 
-        return lax.map(one, batch, batch_size=None if on_cpu() else min(_TOGETHER, len(batch)))
+        return over_examples(one, batch)
 
     return jax.jit(batched, compiler_options=dict(options) or None)

@@ -139,10 +139,10 @@ class Picture:
         return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
 
     def _in_full_depth(self, image: Image.Image) -> Image.Image:
-        from imagecodecs import imread
+        from imagecodecs import png_decode, tiff_decode
 
         with self._file() as file:
-            deep = imread(file.read(), codec=str(image.format).lower())
+            deep = (png_decode if image.format == "PNG" else tiff_decode)(file.read())
             file.seek(0)
             tags = getattr(_identified(file, self.name), "tag_v2", {})
         if deep.dtype != np.uint16 or deep.ndim != 3 or 2 in deep.shape[::2]:

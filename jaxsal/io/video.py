@@ -81,7 +81,7 @@ class Video:
         self.name, self.end, self.damage = path, 0.0, ""
         with self._opened() as stream:
             require(
-                stream.width * stream.height <= MAX_PIXELS,
+                stream.codec_context.width * stream.codec_context.height <= MAX_PIXELS,
                 f"{path} has more than {MAX_PIXELS:,} pixels a frame",
             )
             self.rate: Fraction = stream.guessed_rate or stream.average_rate or Fraction(25)
@@ -106,7 +106,8 @@ class Video:
 
         with self._opened() as stream:
             may_restart = stream.container.format.flags & av.format.Flags.ts_discont.value
-            stream.thread_type, start, time, count, self.end = "AUTO", None, 0.0, 0, 0.0
+            stream.codec_context.thread_type = "AUTO"
+            start, time, count, self.end = None, 0.0, 0, 0.0
             try:
                 for decoded in _decode(stream):
                     count += 1
@@ -163,9 +164,11 @@ class Video:
         try:
             # A playlist under a video's name must not fetch anything.
             local = {"protocol_whitelist": "file"}
-            with av.open(
-                str(self.name.absolute()), options=local, metadata_errors="replace"
-            ) as file:
+            # Tags in any encoding, which later versions allow by themselves.
+            lenient: Any = (
+                {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+            )
+            with av.open(str(self.name.absolute()), options=local, **lenient) as file:
                 require(file.streams.video, f"{self.name} holds no video")
                 yield file.streams.best("video")
         except av.FFmpegError as error:
@@ -181,8 +184,8 @@ def video_writer(
 
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate, options=_X264)
-        stream.height, stream.width = shape
         codec, last = stream.codec_context, -1
+        codec.height, codec.width = shape
         codec.time_base, codec.color_range = Fraction(1, _TICKS), _LIMITED_RANGE
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
 
