@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -147,3 +148,13 @@ def test_what_the_first_release_wrote_predicts_as_it_did(name):
         render("sphere", np.random.default_rng(5))[0], model=RELEASED / name, sphere_width=64
     )
     np.testing.assert_allclose(density, expected, atol=0.01 * expected.max())
+
+
+def test_a_released_run_knows_the_images_of_the_shipped_model_under_it(tmp_path):
+    step, load = (
+        shutil.copytree(RELEASED / "format1", tmp_path / "step"),
+        jaxsal.checkpoints.load_model,
+    )
+    assert not load(step).training_images
+    (step / "about.json").write_text((step / "about.json").read_text().replace('"gbvs"', '"lite"'))
+    assert load(step).training_images == load("lite").training_images != b""

@@ -1,5 +1,6 @@
 """A model from a name or a path."""
 
+import base64
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from jaxsal.checkpoints.description import build
 from jaxsal.checkpoints.store import find_step, read_about, read_arrays
 from jaxsal.errors import InputError, require
 from jaxsal.hardware import compute_dtype
+from jaxsal.io.fingerprints import united
 from jaxsal.nn.family import converters, named_models
 from jaxsal.nn.model import Model
 from jaxsal.nn.weights import set_weights
@@ -39,6 +41,8 @@ def load_model(
     else:
         model = build(read_about(path), dtype)
         set_weights(model, read_arrays(path / "weights"))
+    if not model.training_images and "training_images" not in (about := describe_saved(path)):
+        model.training_images = _inherited(about)
     model.label = str(source) if named else ""
     model.attach(base)
     return model
@@ -71,3 +75,11 @@ def locate(source: str | Path) -> Path:
             )
         raise InputError(f"{source} is neither a checkpoint nor one of {', '.join(names)}")
     return path if path.is_file() else find_step(path)
+
+
+def _inherited(about: dict[str, Any]) -> bytes:
+    """0.2.0 recorded no training images, but those of the shipped models that it names count."""
+    named = about.get("config", {}) | about["settings"]
+    values = [value for key, value in named.items() if key != "task"]
+    files = (m for name, m in named_models().items() if name in values and isinstance(m, Path))
+    return united(*(base64.b64decode(read_description(f)["training_images"]) for f in files))
