@@ -220,5 +220,6 @@ def _stems(paths: Sequence[Path]) -> list[str]:
 
 def _identity(path: Path) -> tuple[int, int] | None:
     with suppress(OSError):
-        return path.stat().st_dev, path.stat().st_ino
+        status = path.stat()
+        return status.st_dev, status.st_ino
     return None

@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from jaxsal import metrics
+from jaxsal.choices import Projection
 from jaxsal.data.example import Example, Split
 from jaxsal.errors import require
 from jaxsal.evaluation.baselines import PRIOR_NAMES, observer_agreement, prior
@@ -92,7 +93,8 @@ def score(
         rows = {}
         for output, values in maps.items():
             prediction = fit_map(values, shape, projection)
-            rows[output] = judge(prediction) | _others(table, prediction, truth, counts, example)
+            rows[output] = judge(prediction)
+            rows[output] |= _others(table, prediction, truth, counts, covered, projection)
         if agreement := observer_agreement(example, judge):
             rows["observers"] = agreement
         final, small = next(iter(maps)), fit_within(example.shape, _THUMBNAIL)
@@ -136,14 +138,14 @@ def _others(
     prediction: np.ndarray,
     truth: np.ndarray,
     counts: np.ndarray,
-    example: Example,
+    covered: np.ndarray | None,
+    projection: Projection,
 ) -> dict[str, float]:
     """The metrics that are functions of their own."""
     functions = {name: metric.function for name, metric in table.items() if metric.function}
     if not functions:
         return {}
-    shape, on_sphere = (truth.shape[0], truth.shape[1]), example.projection == "sphere"
-    covered, scores = example.covered(shape), {}
+    shape, on_sphere = (truth.shape[0], truth.shape[1]), projection == "sphere"
     areas = np.broadcast_to(row_areas(shape)[:, None] if on_sphere else 1.0, shape)
     known = {
         "truth": truth,
@@ -151,7 +153,7 @@ def _others(
         "weights": areas if covered is None else areas * covered,
         "on_sphere": on_sphere,
     }
-    density = finished(prediction, shape, example.projection, covered)
+    density, scores = finished(prediction, shape, projection, covered), {}
     for name, function in functions.items():
         if (wanted := wanted_by(function, known)) is not None:
             with blamed_on(f"the metric {name}"):

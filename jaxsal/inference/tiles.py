@@ -1,5 +1,6 @@
 """A density's attention in the tiles of a frame, however that frame lays out the sphere."""
 
+import math
 from functools import partial
 
 import jax
@@ -9,6 +10,7 @@ from einops import reduce
 from jax import Array, lax
 
 from jaxsal import sphere, viewport
+from jaxsal.image.filters import resize_matrix
 from jaxsal.io import layouts
 from jaxsal.io.description import Description
 from jaxsal.io.resizing import Shape
@@ -41,12 +43,11 @@ def frame_visibility(
 
 def block_shares(shares: np.ndarray, span: tuple[float, float]) -> np.ndarray:
     """Tiles' shares as those of blocks, `span` of which fit the frame, as if all were whole."""
-    matrices = []
-    for count, length in zip(shares.shape, span, strict=True):
-        tiles, blocks = np.linspace(0, length, count + 1), np.arange(np.ceil(length))[:, None]
-        overlap = (np.minimum(tiles[1:], blocks + 1) - np.maximum(tiles[:-1], blocks)).clip(0)
-        matrices.append(overlap / overlap.sum(axis=1, keepdims=True))
-    return (matrices[0] @ shares @ matrices[1].T).astype(np.float32)
+    rows, columns = (
+        resize_matrix(count, math.ceil(length), "area", step=count / length)
+        for count, length in zip(shares.shape, span, strict=True)
+    )
+    return (rows @ shares @ columns.T).astype(np.float32)
 
 
 @partial(jax.jit, static_argnums=(2, 3))

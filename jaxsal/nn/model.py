@@ -13,7 +13,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxsal import sphere
 from jaxsal.choices import Projection, Target
 from jaxsal.image import resize, resize_map, to_float, to_unit_range
-from jaxsal.image.checks import checked_pixels
+from jaxsal.image.checks import checked_pixels, nan_for_bad_pixels
 from jaxsal.io.resizing import Shape
 from jaxsal.nn.density import finished
 from jaxsal.nn.viewing import VIEWING
@@ -77,7 +77,7 @@ class Model(nnx.Module):
         maps = next(iter(self.outputs(batch, run, projection, target).values()))
         densities = finished(maps, (images.shape[-3], images.shape[-2]), projection)
         if isinstance(batch, jax.core.Tracer):  # Wrong pixels are NaN, which a maximum may drop.
-            densities = jnp.where(jnp.isnan(batch[:, :1, :1, 0]), jnp.nan, densities)
+            densities = nan_for_bad_pixels(densities, batch)
         return densities.reshape(images.shape[:-1])
 
     def outputs(
