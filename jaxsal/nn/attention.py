@@ -19,7 +19,9 @@ def attention(
 ) -> Float[Array, "n tokens heads d"]:
     """softmax(q·kᵀ/√d)·v: cuDNN's fused kernel for bfloat16 on a GPU, otherwise in blocks."""
     count, tokens, _, depth = query.shape
-    if query.dtype == jnp.bfloat16 and has_bfloat16_gpu() and depth % 8 == 0 and depth <= 128:
+    # JAX refuses cuDNN's gradient at an odd length.
+    fits_cudnn = depth % 8 == tokens % 2 == key.shape[1] % 2 == 0 and depth <= 128
+    if query.dtype == jnp.bfloat16 and has_bfloat16_gpu() and fits_cudnn:
         return jax.nn.dot_product_attention(query, key, value, implementation="cudnn")
 
     budget = _CPU_SCORES if on_cpu() else _ACCELERATOR_SCORES

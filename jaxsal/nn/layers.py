@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +30,13 @@ def _cut(draws: Array, shape: tuple[int, ...], gain: float) -> Array:
     return draws[: math.prod(shape)].reshape(shape) * (math.prod(shape[:-1]) / gain) ** -0.5
 
 
-Linear = partial(nnx.Linear, kernel_init=lecun_normal)
+def _dot(left: Array, right: Array, *axes: Any, **options: Any) -> Array:
+    """A CPU uses its bfloat16 instructions, at twice the speed, only for a float32 result."""
+    options["preferred_element_type"] = jnp.promote_types(left.dtype, jnp.float32)
+    return jax.lax.dot_general(left, right, *axes, **options).astype(left.dtype)
+
+
+Linear = partial(nnx.Linear, kernel_init=lecun_normal, dot_general=_dot)
 Conv = partial(nnx.Conv, kernel_init=lecun_normal)
 
 
@@ -107,14 +114,15 @@ class MapHead(nnx.Module):
 
 
 class MLP(nnx.Module):
-    """A transformer's feed-forward layer: four times as wide, with exact GELU."""
+    """A transformer's feed-forward layer: four times as wide, with exact GELU by default."""
 
-    def __init__(self, width: int, *, dtype: DTypeLike, rngs: nnx.Rngs):
+    def __init__(self, width: int, *, tanh_gelu: bool = False, dtype: DTypeLike, rngs: nnx.Rngs):
+        self.tanh_gelu = tanh_gelu
         self.expand = Linear(width, 4 * width, dtype=dtype, rngs=rngs)
         self.contract = Linear(4 * width, width, dtype=dtype, rngs=rngs)
 
     def __call__(self, x: Array) -> Array:
-        return self.contract(jax.nn.gelu(self.expand(x), approximate=False))
+        return self.contract(jax.nn.gelu(self.expand(x), approximate=self.tanh_gelu))
 
 
 def layer_norm(width: int, epsilon: float, dtype: DTypeLike, rngs: nnx.Rngs) -> nnx.LayerNorm:

@@ -18,14 +18,16 @@ _EPSILON = 1e-6
 class TransformerLayer(nnx.Module):
     """Pre-norm self-attention and MLP."""
 
-    def __init__(self, width: int, heads: int, *, dtype: DTypeLike, rngs: nnx.Rngs):
+    def __init__(
+        self, width: int, heads: int, *, tanh_gelu: bool = False, dtype: DTypeLike, rngs: nnx.Rngs
+    ):
         require(width % heads == 0, f"a width of {width} does not divide into {heads} heads")
         self.attention_norm = layer_norm(width, _EPSILON, dtype, rngs)
         self.query, self.key, self.value, self.out = (
             Linear(width, width, dtype=dtype, rngs=rngs) for _ in range(4)
         )
         self.mlp_norm = layer_norm(width, _EPSILON, dtype, rngs)
-        self.mlp = MLP(width, dtype=dtype, rngs=rngs)
+        self.mlp = MLP(width, tanh_gelu=tanh_gelu, dtype=dtype, rngs=rngs)
         self.heads = heads
 
     def __call__(

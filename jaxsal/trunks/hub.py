@@ -9,6 +9,8 @@ from safetensors import SafetensorError, safe_open
 from jaxsal.errors import InputError, first_line, require
 
 DINOV2 = "facebook/dinov2-small"
+DINOV2_BASE = "facebook/dinov2-base"
+SIGLIP2 = "google/siglip2-base-patch16-384"
 MOBILENET = "timm/mobilenetv3_large_100.ra_in1k"
 IMAGENET_TRUNK = "timm/swin_tiny_patch4_window7_224.ms_in1k"
 IMAGENET_VGG = "timm/vgg16.tv_in1k"
@@ -17,6 +19,8 @@ _FILE = "model.safetensors"
 # Each one's revision, and the environment variable that names a local file to use instead.
 PINNED = {
     DINOV2: ("ed25f3a31f01632728cabb09d1542f84ab7b0056", "JAXSAL_DINOV2"),
+    DINOV2_BASE: ("f9e44c814b77203eaa57a6bdbbd535f21ede1415", "JAXSAL_DINOV2_BASE"),
+    SIGLIP2: ("f775b65a79762255128c981547af89addcfe0f88", "JAXSAL_SIGLIP2"),
     MOBILENET: ("96f46a1c52932f27492dff66c72378eb99b443a7", "JAXSAL_MOBILENET"),
     IMAGENET_TRUNK: ("4cc3a7275b50b53a7bec45f32c236ebe64227cff", "JAXSAL_TRUNK"),
     IMAGENET_VGG: ("b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "JAXSAL_VGG16"),

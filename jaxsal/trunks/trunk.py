@@ -1,9 +1,11 @@
 """What a trunk is, and the registry of them."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any
 
 from flax import nnx
+from jax import Array
+from jax.typing import DTypeLike
 
 from jaxsal.registry import Registry
 
@@ -16,13 +18,15 @@ class Trunk(nnx.Module):
 
     Attributes:
         channels: of each feature map.
+        stride: what an image's sides should be multiples of.
         upsample: how many times finer than the first feature map the readout's scores are.
         is_downloaded: whether an exported model leaves out weights that `load_pretrained` gives.
     """
 
     channels: Sequence[int]
-    upsample: ClassVar[int] = 1
-    is_downloaded: ClassVar[bool] = False
+    stride: int = 32
+    upsample: int = 1
+    is_downloaded: bool = False
 
     def load_pretrained(self) -> None:
         """Set the weights that training starts from. By default they stay as they were built."""
@@ -33,7 +37,31 @@ class Trunk(nnx.Module):
         return [*(f"blocks.{index}." for index in blocks[:count]), "top."] if blocks else [""]
 
 
+class _Joined(Trunk):
+    """Several trunks' feature maps, one after the other. The first sets the scores' size."""
+
+    def __init__(self, parts: Sequence[Any]):
+        self.parts, first = nnx.List(parts), parts[0]
+        self.channels = [count for part in parts for count in part.channels]
+        self.stride, self.upsample = first.stride, first.upsample
+        self.is_downloaded = all(part.is_downloaded for part in parts)
+
+    def __call__(self, images: Array) -> list[Array]:
+        return [feature for part in self.parts for feature in part(images)]
+
+    def load_pretrained(self) -> None:
+        for part in self.parts:
+            part.load_pretrained()
+
+
 TRUNKS = Registry[type[Trunk]]("trunk", "jaxsal.trunks")
+
+
+def build_trunk(name: str, dtype: DTypeLike, rngs: nnx.Rngs) -> Any:
+    """Names that are joined by "+" give one trunk with the features of all."""
+    kinds: list[Any] = [TRUNKS.find(part) for part in name.split("+")]
+    parts = [kind(dtype=dtype, rngs=rngs) for kind in kinds]
+    return _Joined(parts) if len(parts) > 1 else parts[0]
 
 
 def register_trunk(name: str, trunk: type[Trunk]) -> None:
