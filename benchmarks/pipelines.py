@@ -30,7 +30,7 @@ if __name__ == "__main__":
         predictor = open_predictor(model)
         for example in examples:
             judge = Judge(example.truth(), projection="sphere")
-            pixels = example.pixels(predictor.input_size("sphere"))
+            pixels = example.pixels(predictor.model.sphere_size)
             for turn in TURNS:
                 maps = predictor.maps(turned(pixels, turn), "sphere", baselines=model == "fusion")
                 for output, values in maps.items():

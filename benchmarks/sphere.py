@@ -31,7 +31,7 @@ def blended_scores(examples: list[Example]) -> np.ndarray:
 
     def one(name: str, example: Example) -> jax.Array:
         predictor = open_predictor(name)
-        shape = predictor.input_size("sphere")
+        shape = predictor.model.sphere_size
         views, turn = anchored_views(example.pixels(shape), shape[0] // 2)
         scores = predictor.model.view_scores(views, predictor.run)
         return rotated_back(sphere.blend_views(scores, SPHERE_SHAPE), turn)

@@ -1,28 +1,24 @@
-"""The shipped `best`: three readouts over frozen DINOv2-small.
+"""The shipped `best`: four readouts over frozen DINOv2-small.
 
 python train.py --config configs/best.py --config.data.root=DIR
-    docs/best.md has its data and scores.
+    docs/best.md has its data, its teacher and its scores.
 """
 
 from ml_collections import ConfigDict
 
-from jaxsal.training.config import EYE_TRACKING, default_config
+from jaxsal.models.readout.shipped import shipped_config
 
 
 def get_config() -> ConfigDict:
-    config = default_config("readout", data=EYE_TRACKING)
-    config.data.root = None
-    config.train.batch_size = 12
-    config.train.optimizer = "adamw"
-    config.train.weight_decay = 0.1
-    config.train.schedule = "cosine"
+    config = shipped_config()
     config.model.trunk = "dinov2"
     config.model.input_size = (336, 448)
     config.model.view_size = 280
     config.model.width = 48
-    config.model.members = 3
+    config.model.context = 1
+    config.model.members = 4
+    config.model.feature_dropout = 0.1
     config.mirror = True
-    config.train.cache_frozen = True
-    config.train.learning_rate = 4e-3
-    config.train.epochs = 4
+    config.unmirrored = ("web/*", "discs/*", "unlabelled/*")
+    config.train.epochs = 3
     return config

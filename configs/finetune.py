@@ -14,6 +14,7 @@ def get_config(start: str = "lite") -> ConfigDict:
     """`start` may also be the folder of an earlier run."""
     config = default_config("readout", start=start)
     config.model = describe_saved(start)["settings"]
+    config.model.sets = ()
     config.data.root = None
     config.data.usual_sigma = True
     config.mirror = True

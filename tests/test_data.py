@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import ndimage
 
 from jaxsal import InputError, sphere
-from jaxsal.data.batching import training_batches, validation_batches
+from jaxsal.data.batching import epoch_steps, training_batches, validation_batches, validation_order
 from jaxsal.data.leaks import without_copies
 from jaxsal.data.prepared import Prepared
 from jaxsal.data.splits import read_split
@@ -167,15 +167,33 @@ def test_prepared_examples_are_keyed_by_files_and_recipe(tmp_path):
     assert prepared("a", 1)[1] == first
 
 
+class Numbers(list):
+    def __init__(self, shapes):
+        super().__init__({"x": np.array(index)} for index in range(len(shapes)))
+        self.shapes = shapes
+
+
+def test_a_batch_holds_one_shape_and_an_epoch_every_example():
+    source = Numbers("abacabaaaab")
+    count = epoch_steps(source, 3)
+    stream = lambda *steps: [b["x"].tolist() for b in training_batches(source, 3, 0, range(*steps))]
+    order = validation_order(source, 3).tolist()
+    assert count == 3 + 1 + 1 and stream(3, 9) == stream(9)[3:]
+    for batches in (stream(count), order):
+        assert set(np.ravel(batches)) == set(range(11))
+        assert all(len({source.shapes[index] for index in batch}) == 1 for batch in batches)
+
+
 def test_batches_cover_each_epoch_and_resume():
-    source = [{"x": np.array(i)} for i in range(10)]
+    source = Numbers([None] * 10)
     stream = lambda *steps: np.concatenate(
         [b["x"] for b in training_batches(source, 4, 0, range(*steps))]
     )
     first, second = stream(5).reshape(2, 10)
     assert sorted(first) == sorted(second) == list(range(10)) and list(first) != list(second)
     assert_array_equal(stream(2, 5), stream(5)[8:])
-    assert [b["x"].tolist() for b in validation_batches(source, 4)][-1] == [8, 9, 9, 9]
+    *_, last = validation_batches(source, validation_order(source, 4))
+    assert last["x"].tolist() == [8, 9, 9, 9]
 
 
 def test_a_smaller_copy_is_a_leak_and_a_changed_detail_is_not(tmp_path):

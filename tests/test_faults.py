@@ -157,4 +157,4 @@ def test_a_released_run_knows_the_images_of_the_shipped_model_under_it(tmp_path)
     )
     assert not load(step).training_images
     (step / "about.json").write_text((step / "about.json").read_text().replace('"gbvs"', '"lite"'))
-    assert load(step).training_images == load("lite").training_images != b""
+    assert load(step).training_images == load("lite-0.2").training_images != b""

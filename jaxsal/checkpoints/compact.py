@@ -13,7 +13,7 @@ from jax.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from jaxsal.checkpoints.description import build, check_format, describe
+from jaxsal.checkpoints.description import build, describe, upgraded
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.outputs import atomic, sweep
 from jaxsal.nn.model import Model
@@ -63,9 +63,7 @@ def read_description(path: Path) -> dict[str, Any]:
     with _opened(path) as file:
         text = (file.metadata() or {}).get("jaxsal", "")
     require(text, f"{path} is not a jaxsal model")
-    about = json.loads(text)
-    check_format(about, path)
-    return about
+    return upgraded(json.loads(text), path)
 
 
 @contextmanager

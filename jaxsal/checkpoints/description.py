@@ -12,23 +12,31 @@ from jaxsal.nn.family import FAMILIES
 from jaxsal.nn.model import Model
 
 FORMAT = 1
+IMAGES = ("training_images", "validation_images")
 
 
 def describe(model: Model) -> dict[str, Any]:
     require("family" in vars(type(model)), f"{type(model).__name__} has not been registered")
-    fingerprints = base64.b64encode(model.training_images).decode()
     about = {"format": FORMAT, "kind": model.family, **model.describe()}
-    return about | {"training_images": fingerprints}
+    return about | {key: base64.b64encode(getattr(model, key)).decode() for key in IMAGES}
 
 
-def check_format(description: Mapping[str, Any], source: object) -> None:
+def upgraded(description: dict[str, Any], source: object) -> dict[str, Any]:
+    """A saved description, as this release would have written it."""
     found = description.get("format")
     require(found == FORMAT, f"{source} has format {found}; this jaxsal reads format {FORMAT}")
+    config = description.get("config", {})
+    for group in (description.get("settings", {}), config, config.get("model") or {}):
+        for key in ("base", "start", "teacher"):
+            if group.get(key) in ("lite", "best") and description["kind"] in ("fusion", "readout"):
+                group[key] += "-0.2"  # The one release that named no edition.
+    return description
 
 
 def rebuilt(description: Mapping[str, Any], dtype: DTypeLike) -> Model:
     model = FAMILIES.find(description["kind"]).model.rebuilt(description, dtype)
-    model.training_images = base64.b64decode(description.get("training_images", ""))
+    for key in IMAGES:
+        setattr(model, key, base64.b64decode(description.get(key, "")))
     return model
 
 

@@ -1,6 +1,7 @@
 """A model from a name or a path."""
 
 import base64
+import re
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def locate(source: str | Path) -> Path:
                 f"{name} ships without weights: get {files} through {converter.address} and run "
                 f"`jaxsal convert {name} {files} --out DIR`, or train it; then name that folder",
             )
-        raise InputError(f"{source} is neither a checkpoint nor one of {', '.join(names)}")
+        usual = ", ".join(name for name in names if not re.search(r"-\d", name))  # No editions.
+        raise InputError(f"{source} is neither a checkpoint nor one of {usual}")
     return path if path.is_file() else find_step(path)
 
 

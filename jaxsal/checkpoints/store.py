@@ -17,7 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsal.checkpoints.description import check_format, describe
+from jaxsal.checkpoints.description import describe, upgraded
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.outputs import atomic
 from jaxsal.nn.model import Model
@@ -55,8 +55,7 @@ def read_about(step: Path) -> dict[str, Any]:
         raise InputError(
             f"{step} is not a whole checkpoint ({first_line(error)}); {_REMEDY}"
         ) from None
-    check_format(about, step)
-    return about
+    return upgraded(about, step)
 
 
 def read_arrays(folder: Path) -> Weights:

@@ -29,24 +29,28 @@ def augment_batch(
         zoomed: Any = jax.vmap(zoom, (0, 0, 0, None, 0))
         image, truth, counts = zoomed(fold_keys(keys, 0), image, truth, train.zoom, counts)
     if keys is not None and train.augment:
-        image, truth, counts = jax.vmap(augment)(keys, image, truth, counts)
-    return {"image": image, "truth": truth, "fixations": counts}
+        may_flip = batch.get("may_flip", jnp.ones((len(image), 1)))[:, 0] > 0
+        image, truth, counts = jax.vmap(augment)(keys, image, truth, counts, may_flip=may_flip)
+    return batch | {"image": image, "truth": truth, "fixations": counts}
 
 
-def augment(key: Array, image: Image, *maps: Map) -> tuple[Array, ...]:
+def augment(
+    key: Array, image: Image, *maps: Map, may_flip: bool | Array = True
+) -> tuple[Array, ...]:
     """Flip, blur, brightness, contrast, saturation and sharpness, each with probability 0.5.
 
     Args:
         key: a random key.
         image: RGB [height, width, 3] in [0, 1]. Use `jax.vmap` for a batch.
         maps: its maps [height, width] of any size, which are flipped with it.
+        may_flip: False for pages and other images that are read in one direction.
 
     Returns:
         The image, and then each map.
     """
     coins, amounts = jax.random.uniform(key, (2, 6))
     chosen = coins < 0.5
-    image, *flipped = (jnp.where(chosen[0], x[:, ::-1], x) for x in (image, *maps))
+    image, *flipped = (jnp.where(chosen[0] & may_flip, x[:, ::-1], x) for x in (image, *maps))
     image = jnp.where(chosen[1], blur3(image, 0.1 + 1.9 * amounts[1]), image)
     for i, adjust in enumerate((brightness, contrast, saturation, sharpness), start=2):
         image = jnp.where(chosen[i], adjust(image, 0.5 + amounts[i]), image)

@@ -1,5 +1,6 @@
 """Batches through Grain."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -33,36 +34,63 @@ def batches(
         yield floats | {"image": floats["image"] / 255}
 
 
+def epoch_steps(source: Prepared, size: int) -> int:
+    return sum(-(-len(group) // size) for group in _groups(source))
+
+
 def training_batches(
     source: Prepared, size: int, seed: int, steps: range, places: Iterable[int] | None = None
 ) -> Iterator[Arrays]:
     """The batches of `steps` in an endless reshuffled stream; each depends only on its number.
 
-    With `places`, only those examples of each batch are read.
+    Each shape of example has its own stream, and those take turns at random. With `places`, only
+    those examples of each batch are read.
     """
     import grain  # Slow to import, and prediction does without it.
 
-    stream = grain.MapDataset.source(source).shuffle(seed).repeat()
-    return _batches(stream.__getitem__, steps, size, places)
+    groups = _groups(source)
+    streams = [grain.MapDataset.source(group).shuffle(seed).repeat() for group in groups]
+    counts = [-(-len(group) // size) for group in groups]
+    turns = [(group, turn) for group, count in enumerate(counts) for turn in range(count)]
+    order = grain.MapDataset.source(turns).shuffle(seed).repeat() if len(groups) > 1 else None
+
+    def chosen(step: int) -> list[Any]:
+        group, turn = order[step] if order else turns[step % len(turns)]
+        first = (step // len(turns) * counts[group] + turn) * size
+        return [streams[group][first + place] for place in range(size)]
+
+    return _batches(source, chosen, steps, places)
+
+
+def validation_order(source: Prepared, size: int) -> np.ndarray:
+    """Every example's index, in rows of `size`. Repeats fill each shape's last row."""
+    filled = (np.pad(group, (0, -len(group) % size), "edge") for group in _groups(source))
+    return np.concatenate(list(filled)).reshape(-1, size)
 
 
 def validation_batches(
-    source: Prepared, size: int, places: Iterable[int] | None = None
+    source: Prepared, order: np.ndarray, places: Iterable[int] | None = None
 ) -> Iterator[Arrays]:
-    """Every example once, in order. The last batch is filled with repeats, to be left uncounted."""
-    last = len(source) - 1
-    return _batches(lambda index: source[min(index, last)], range(last // size + 1), size, places)
+    return _batches(source, order.__getitem__, range(len(order)), places)
+
+
+def _groups(source: Prepared) -> list[list[int]]:
+    groups = defaultdict(list)
+    for index, shape in enumerate(source.shapes):
+        groups[shape].append(index)
+    return list(groups.values())
 
 
 def _batches(
-    example: Callable[[int], Any], numbers: range, size: int, places: Iterable[int] | None
+    source: Prepared, chosen: Callable[[int], Any], numbers: range, places: Iterable[int] | None
 ) -> Iterator[Arrays]:
     import grain
 
-    chosen = [int(place) for place in (range(size) if places is None else places)]
+    own = slice(None) if places is None else list(places)
 
     def batch(number: int) -> Arrays:
-        return jax.tree.map(lambda *x: np.stack(x), *(example(number * size + p) for p in chosen))
+        examples = (source[index] for index in np.asarray(chosen(number))[own])
+        return jax.tree.map(lambda *x: np.stack(x), *examples)
 
     made = grain.MapDataset.range(numbers.start, numbers.stop).map(batch)
     return iter(made.to_iter_dataset(grain.ReadOptions(num_threads=4, prefetch_buffer_size=4)))

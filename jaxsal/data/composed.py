@@ -16,11 +16,11 @@ from tqdm import trange
 from jaxsal import sphere
 from jaxsal.data.example import Example
 from jaxsal.data.folder import read_set
+from jaxsal.image.windows import border_window
 from jaxsal.io.cache import claim, make_once
 from jaxsal.io.describing import Asked
 from jaxsal.io.files import digest
 from jaxsal.io.pictures import write_map
-from jaxsal.sphere.mosaic import border_window
 
 _SHAPE, _PHOTO, _FOV = (448, 896), (224, 298), 100
 _PLACES = [

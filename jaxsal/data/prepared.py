@@ -1,7 +1,7 @@
 """Training examples, prepared once and kept on disk."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -27,13 +27,20 @@ class Prepared:
         prepare: from an example to its arrays by name.
         recipe: every setting and weight that `prepare` uses. With the example's files, jaxsal's
             code and the kind of device, it is the key in the cache.
+        shape_of: where examples' arrays differ in shape, a function that tells an example's shape.
+            A batch then holds one shape.
     """
 
     def __init__(
-        self, examples: Sequence[Example], prepare: Callable[[Example], Arrays], *recipe: object
+        self,
+        examples: Sequence[Example],
+        prepare: Callable[[Example], Arrays],
+        *recipe: object,
+        shape_of: Callable[[Example], Hashable] = lambda _: None,
     ):
         folder = claim(f"prepared/{digest(_software(), *recipe)}", self)
         self.paths = [folder / f"{example.checksum}.safetensors" for example in examples]
+        self.shapes = [shape_of(example) for example in examples]
         self._work = {p: (prepare, e) for p, e in zip(self.paths, examples, strict=True)}
         self._added: list[Prepared] = []  # Kept, and so their claims on the cache are too.
 
@@ -61,6 +68,7 @@ class Prepared:
 
     def __iadd__(self, other: "Prepared") -> "Prepared":
         self.paths, self._work = self.paths + other.paths, self._work | other._work
+        self.shapes = self.shapes + other.shapes
         self._added.append(other)
         return self
 

@@ -63,8 +63,8 @@ class Predictor:
             f"{name} learned its latitude prior from its own data; leave out the target",
         )
 
-    def input_size(self, projection: Projection) -> Shape | None:
-        return self.model.sphere_size if projection == "sphere" else self.model.input_size
+    def input_size(self, projection: Projection, shape: Shape) -> Shape | None:
+        return self.model.sphere_size if projection == "sphere" else self.model.size_for(shape)
 
     def maps(
         self,
@@ -90,7 +90,7 @@ class Predictor:
 
     def shown(self, read: layouts.Read, found: Description, fallback: Shape) -> np.ndarray:
         """What the model is shown of a frame. A model without a size gets `fallback`."""
-        size = self.input_size(found.projection) or fallback
+        size = self.input_size(found.projection, found.eye_shape) or fallback
         return layouts.levelled(layouts.unpacked(read, found, size, extend=True), found)
 
     def density(

@@ -52,6 +52,21 @@ def register(
     FAMILIES[name] = Family(model, recipes, named or {}, converter)
 
 
+def editions(name: str, *releases: str) -> dict[str, Path]:
+    """A shipped model's files, the oldest first. Its bare name stands for the last.
+
+    Runs refer to the edition that they were trained over, so a released one is never changed.
+    """
+    files = {f"{name}-{release}": WEIGHTS / f"{name}-{release}.safetensors" for release in releases}
+    return {name: files[f"{name}-{releases[-1]}"]} | files
+
+
+def edition(source: str) -> str:
+    """A name for `source` that will keep its meaning when the shipped models are retrained."""
+    file = named_models().get(source)
+    return file.stem if isinstance(file, Path) and file.stem in named_models() else source
+
+
 def named_models() -> dict[str, Path | Callable[[], Model]]:
     return {n: model for family in FAMILIES.whole().values() for n, model in family.named.items()}
 

@@ -44,6 +44,7 @@ class Model(nnx.Module):
         projection: "sphere" if `forward` takes equirectangular panoramas, and otherwise "flat".
         extra_metrics: the names of metrics that its evaluation adds to the usual ones.
         training_images: fingerprints of the images that it learned from.
+        validation_images: the same of those that chose its epoch.
     """
 
     Settings: ClassVar[Any] = _NoSettings
@@ -56,6 +57,7 @@ class Model(nnx.Module):
     compiler_options: ClassVar[Mapping[str, Any] | None] = {}
     settings: Any
     training_images: bytes = b""
+    validation_images: bytes = b""
     label: str = ""
 
     def forward(self, images: Array) -> Array:
@@ -105,6 +107,10 @@ class Model(nnx.Module):
         """What an image may be resized to beforehand; None leaves it as it is."""
         return getattr(self.settings, "input_size", None)
 
+    def size_for(self, shape: Shape) -> Shape | None:
+        """The same, for a model whose choice depends on the image's `shape`."""
+        return self.input_size
+
     @property
     def sphere_size(self) -> Shape:
         """The same for a panorama."""
@@ -118,7 +124,8 @@ class Model(nnx.Module):
 
     def fitted(self, images: Array) -> Array:
         """Images [n, height, width, 3] as `forward` takes them."""
-        return sized(images, self.input_size) if self.input_size else images
+        size = self.size_for((images.shape[-3], images.shape[-2]))
+        return sized(images, size) if size else images
 
     def maps(self, images: Array, run: Runner) -> Outputs:
         """The maps of flat images [n, height, width, 3]."""

@@ -10,10 +10,10 @@ from jaxtyping import Array, ArrayLike, Float, Num
 from jaxsal.errors import require
 from jaxsal.image.checks import checked_maps
 from jaxsal.image.scaling import safe_divide
+from jaxsal.image.windows import border_window
 from jaxsal.sphere.area import to_density
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.cube import cube_to_erp, erp_to_cube, unturn_cube
-from jaxsal.sphere.mosaic import border_window
 from jaxsal.sphere.sampling import as_image, cast, shrink
 
 Stacking = Literal["stacked", "aligned"]

@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float, Num
 
 from jaxsal.errors import require
 from jaxsal.image.checks import checked_maps
+from jaxsal.image.windows import blended
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.sampling import as_image, cast, shrink
 from jaxsal.sphere.views import erp_to_view, view_to_erp
@@ -54,15 +55,15 @@ def blend_views(maps: Float[Array, "*batch 16 s s"], shape: Shape) -> Float[Arra
         maps.shape[-3:-2] == (len(VIEWS),),
         f"expected maps of the views, [..., {len(VIEWS)}, size, size], not {list(maps.shape)}",
     )
-    # The root flattens the window, so that views which overlap average out each other's errors.
-    window = jnp.broadcast_to(jnp.cbrt(border_window(*maps.shape[-2:])), maps.shape)
-    views = jnp.unstack(jnp.stack([maps * window, window], axis=-1), axis=-4)
-    first, *rest = (
-        view_to_erp(view, shape, fov=FOV, yaw=yaw, pitch=pitch, antialias=False)
-        for view, (yaw, pitch) in zip(views, VIEWS, strict=True)
-    )
-    total = sum(rest, first)
-    return total[..., 0] / total[..., 1]
+
+    def added(views: Array) -> Array:
+        first, *rest = (
+            view_to_erp(view, shape, fov=FOV, yaw=yaw, pitch=pitch, antialias=False)
+            for view, (yaw, pitch) in zip(jnp.unstack(views, axis=-4), VIEWS, strict=True)
+        )
+        return sum(rest, first)
+
+    return blended(jnp.asarray(maps), added)
 
 
 def anchor_turn(erp: Num[ArrayLike, "*batch h w c"]) -> Float[Array, "*batch"]:
@@ -81,9 +82,3 @@ def anchor_turn(erp: Num[ArrayLike, "*batch h w c"]) -> Float[Array, "*batch"]:
 def roll_erp(erp: Num[Array, "*batch h w c"], turn: Float[Array, "*batch"]) -> Array:
     """Move each panorama right by its own fraction of the width, in whole pixels."""
     return jnp.roll(erp, jnp.rint(turn * erp.shape[1]).astype(int), axis=1)
-
-
-def border_window(height: int, width: int) -> Float[Array, "h w"]:
-    """Weights that fall as a cosine from an image's centre to its border."""
-    rows, columns = (jnp.sin((jnp.arange(n) + 0.5) * (jnp.pi / n)) for n in (height, width))
-    return jnp.outer(rows, columns)

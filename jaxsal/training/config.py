@@ -20,7 +20,8 @@ _PACKAGE = Path(__file__).parents[1]
 
 # The shipped models' data. SALICON is left out: it is mouse tracking.
 EYE_TRACKING = DataSettings(
-    sigmas={"mit1003": 15.0, "osie": 19.2, "eyecrowd": 16.25}, exclude=("salicon/*",)
+    sigmas={"mit1003": 15.0, "osie": 19.2, "eyecrowd": 16.25},
+    exclude=("salicon/*",),
 )
 
 

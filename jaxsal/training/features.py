@@ -1,6 +1,7 @@
 """A frozen network's features, which stand in for an example's image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,6 @@ from jax import Array
 
 from jaxsal.data.example import Arrays
 from jaxsal.image import to_float
-from jaxsal.training.task import Batch
 
 
 def feature_extractor(network: nnx.Module, kept: type = np.float16) -> Callable[[Arrays], Arrays]:
@@ -31,5 +31,5 @@ def feature_extractor(network: nnx.Module, kept: type = np.float16) -> Callable[
     return extract
 
 
-def cached_features(batch: Batch) -> list[Array]:
+def cached_features(batch: Mapping[str, Any]) -> list[Array]:
     return [batch[key].astype(jnp.float32) for key in sorted(batch) if key.startswith("features")]

@@ -1,6 +1,5 @@
 """The training loop."""
 
-import math
 import shlex
 import signal
 import sys
@@ -17,7 +16,8 @@ from flax import nnx
 from tqdm import tqdm
 
 from jaxsal.checkpoints.store import find_step, read_arrays, saved_steps
-from jaxsal.data.batching import training_batches, validation_batches
+from jaxsal.data.batching import epoch_steps, training_batches, validation_batches, validation_order
+from jaxsal.data.leaks import fingerprints_of
 from jaxsal.errors import InputError, require
 from jaxsal.io.fingerprints import united
 from jaxsal.io.pictures import unit_peak
@@ -70,8 +70,10 @@ def train(
         )
     task = run.make_task()
     model = task.model
-    taught = (source.training_images for source in (model, *task.learned_from))
-    model.training_images = united(task.splits.fingerprints, *taught)
+    sources = model, *task.learned_from
+    model.training_images = united(task.splits.fingerprints, *(s.training_images for s in sources))
+    choosing = fingerprints_of(task.splits.validation)
+    model.validation_images = united(choosing, *(s.validation_images for s in sources))
     folder = Workdir(path, run, task)
     if not folder.progress.finished:
         for source in task.prepared:
@@ -110,7 +112,7 @@ class _Loop:
     def __init__(self, task: Task, workdir: Workdir, devices: Sequence[Any] | None):
         self.task, self.workdir, self.progress = task, workdir, workdir.progress
         self.settings = settings = workdir.run.train
-        self.epoch_steps = math.ceil(len(task.prepared[0]) / settings.batch_size)
+        self.epoch_steps = epoch_steps(task.prepared[0], settings.batch_size)
         self.schedule = make_schedule(settings, self.epoch_steps)
         optimizer = make_optimizer(settings, self.schedule)
         if task.wrap_optimizer:
@@ -193,9 +195,8 @@ class _Loop:
     def _validate(self) -> float:
         source, stepper = self.task.prepared[1], self.stepper
         losses = list[np.ndarray]()
-        for batch in validation_batches(
-            source, stepper.part_size, stepper.places[: stepper.own_size]
-        ):
+        order = validation_order(source, stepper.part_size)
+        for batch in validation_batches(source, order, stepper.places[: stepper.own_size]):
             result = stepper.validate(self.state, batch)
             for index, (loss, *maps) in enumerate(
                 zip(*result, strict=True), len(losses) * stepper.part_size
@@ -204,9 +205,8 @@ class _Loop:
                     pair = np.hstack([unit_peak(np.asarray(m, np.float32)) for m in maps])
                     self.log.add_image(f"prediction_and_truth/{index}", pair, self.progress.step)
             losses.append(np.asarray(result.loss))
-        return float(
-            gathered(np.array(losses)).swapaxes(0, 1).ravel()[: len(source)].mean(dtype=float)
-        )
+        _, once = np.unique(order, return_index=True)
+        return float(gathered(np.array(losses)).swapaxes(0, 1).ravel()[once].mean(dtype=float))
 
     def _save(self) -> None:
         self._read_losses()

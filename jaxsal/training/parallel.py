@@ -123,7 +123,8 @@ class Stepper:
     def _shards(self, arrays: Any, start: int) -> Any:
         """The part that begins at `start`, with a leading axis of devices."""
         part = jax.tree.map(lambda x: x[start : start + self.own_size], arrays)
-        return jax.tree.map(lambda x: x.reshape(len(self._own_devices), -1, *x.shape[1:]), part)
+        count = len(self._own_devices)
+        return jax.tree.map(lambda x: x.reshape(count, len(x) // count, *x.shape[1:]), part)
 
     def _model(self, weights: Weights, key: Array | None) -> nnx.Module:
         """With a key, what is trained is in training mode, and random streams start at it."""

@@ -1,7 +1,7 @@
 """The cubemap framework: a flat model on 30 faces, fused by a CNN under an equator bias."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jaxsal.choices import Target
 from jaxsal.errors import InputError, require
 from jaxsal.io.resizing import Shape
 from jaxsal.models.fusion.network import FusionCNN
-from jaxsal.nn.family import named_models
+from jaxsal.nn.family import edition, named_models
 from jaxsal.nn.model import Model, Outputs, Runner
 from jaxsal.nn.viewing import VIEWING
 from jaxsal.settings import require_positive
@@ -67,7 +67,7 @@ class FusionModel(Model):
         )
         height = max(2 * settings.face_size, 128)
         self.equator_bias: nnx.Variable[Array] = nnx.Variable(jnp.ones((height, 2 * height)))
-        self.settings = settings
+        self.settings = replace(settings, base=edition(settings.base))
 
     def base_maps(self, panoramas: Array, run: Runner) -> Array:
         """Steps 1 and 2 of the pipeline: [n, 5, 6, size, size]."""

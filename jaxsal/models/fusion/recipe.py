@@ -1,6 +1,7 @@
 """Training the fusion CNN. An example is a panorama: six faces."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from jax import Array
@@ -12,6 +13,7 @@ from jaxsal.inference.predictor import Predictor
 from jaxsal.io.files import digest
 from jaxsal.io.pictures import unit_peak
 from jaxsal.models.fusion.model import FusionModel, FusionSettings
+from jaxsal.nn.family import edition
 from jaxsal.nn.weights import weights_digest
 from jaxsal.training.task import Batch, Result, Run, Splits, Task
 from jaxsal.usercode import find_function, names_a_function, source_of
@@ -22,6 +24,9 @@ class FusionRun(Run):
     published = "configs/fusion.py:paper --config.data.root=DIR"
     task: str = "fusion"
     model: FusionSettings = field(default_factory=FusionSettings)
+
+    def completed(self, suffix: str) -> Self:
+        return replace(self, model=replace(self.model, base=edition(self.model.base)))
 
     def make_task(self) -> Task:
         settings, base = self.model, open_model(self.model.base)

@@ -3,7 +3,7 @@
 from jaxsal.models.readout.model import ReadoutModel, ReadoutSettings
 from jaxsal.models.readout.network import Readout
 from jaxsal.models.readout.recipe import ReadoutRun
-from jaxsal.nn.family import WEIGHTS, register
+from jaxsal.nn.family import editions, register
 
 __all__ = ["Readout", "ReadoutModel", "ReadoutRun", "ReadoutSettings"]
 
@@ -11,5 +11,5 @@ register(
     "readout",
     ReadoutModel,
     recipes=[ReadoutRun],
-    named={name: WEIGHTS / f"{name}.safetensors" for name in ("lite", "best")},
+    named=editions("lite", "0.2") | editions("best", "0.2"),
 )

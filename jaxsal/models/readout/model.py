@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,13 +14,15 @@ from jaxsal import sphere
 from jaxsal.choices import Target
 from jaxsal.errors import require
 from jaxsal.image import resize_map
+from jaxsal.image.windows import strip_map
 from jaxsal.io.resizing import Shape
-from jaxsal.models.readout.network import Ensemble, Readout
+from jaxsal.models.readout.network import MAP_SHAPE, Ensemble, Framing, Readout
+from jaxsal.models.readout.shapes import is_strip, nearest_shape
 from jaxsal.nn.model import Model, Outputs, Runner, sized
 from jaxsal.nn.viewing import VIEWING, Viewing
 from jaxsal.settings import require_positive
 from jaxsal.sphere.mosaic import anchor_turn, roll_erp
-from jaxsal.trunks.trunk import TRUNKS
+from jaxsal.trunks.trunk import build_trunk
 
 SPHERE_SHAPE = (128, 256)
 _FACE_GAIN = 0.5  # Fusion checkpoints were trained with it, so it may not change.
@@ -35,6 +36,9 @@ class ReadoutSettings:
     width: int = 32
     members: int = 1
     feature_dropout: float = 0.15
+    context: int = 0
+    keeps_aspect: bool = False
+    sets: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_positive(self, "input_size", "view_size", "width", "members")
@@ -47,24 +51,61 @@ class ReadoutModel(Model):
     Settings = ReadoutSettings
 
     def __init__(self, settings: ReadoutSettings, *, dtype: DTypeLike, rngs: nnx.Rngs):
-        build: Any = TRUNKS.find(settings.trunk)
-        self.trunk = trunk = build(dtype=dtype, rngs=rngs)
-        shape = {"width": settings.width, "upsample": trunk.upsample}
-        member = partial(Readout, trunk.channels, **shape, dropout=settings.feature_dropout)
+        self.trunk = trunk = build_trunk(settings.trunk, dtype, rngs)
+        member = partial(
+            Readout,
+            trunk.channels,
+            width=settings.width,
+            upsample=trunk.upsample,
+            dropout=settings.feature_dropout,
+            context=settings.context,
+            sets=settings.sets,
+        )
         self.readout = Ensemble([member(dtype=dtype, rngs=rngs) for _ in range(settings.members)])
         self.latitudes = nnx.Param(jnp.zeros(19))
         self.settings = settings
 
-    def members(self, images: Array, keys: Array | None = None) -> tuple[Array, Array]:
-        """Each readout's scores and density, along a first axis."""
-        return self.readout(self.trunk(images), keys)
-
     def forward(self, images: Array) -> Array:
-        return self.members(images)[1].mean(0)
+        return jax.nn.softmax(self.logs(images), (-2, -1)).mean(0)
+
+    def logs(self, images: Array, sets: Array | None = None, along: Array | None = None) -> Array:
+        """Each readout's log density, along a first axis."""
+        framing = Framing(self.map_shape(images.shape[1:3]), sets, along)
+        return self.readout(self.trunk(images), None, framing)[1]
 
     def scores(self, images: Array) -> Array:
         """Log saliency, without a centre prior."""
-        return self.members(images)[0].mean(0)
+        return self.readout(self.trunk(images), None, Framing())[0].mean(0)
+
+    def size_for(self, shape: Shape) -> Shape:
+        usual = self.settings.input_size
+        return (
+            nearest_shape(shape, usual, self.trunk.stride) if self.settings.keeps_aspect else usual
+        )
+
+    def map_shape(self, size: tuple[int, ...]) -> Shape:
+        """Of an image that has been resized to `size`."""
+        height, width = np.rint(np.multiply(MAP_SHAPE, size) / self.settings.input_size)
+        return int(height), int(width)
+
+    def along(self, size: tuple[int, ...]) -> np.ndarray:
+        """Whether an image that has been resized to `size` is a strip down, and a strip across."""
+        is_long = self.settings.keeps_aspect and is_strip(size)
+        return np.array([size[0] > size[1], size[0] < size[1]]) & is_long
+
+    def maps(self, images: Array, run: Runner) -> Outputs:
+        images = self.fitted(images)
+        is_tall, is_wide = self.along(images.shape[1:3])
+        if not (is_tall or is_wide):
+            return {self.name: run(self.forward, images)}
+        read = partial(run, self.window_down if is_tall else self.window_across)
+        return {self.name: strip_map(read, images, self.settings.input_size)}
+
+    def window_down(self, windows: Array) -> Array:
+        return self.logs(windows, along=jnp.array([[True, False]] * len(windows))).mean(0)
+
+    def window_across(self, windows: Array) -> Array:
+        return self.logs(windows, along=jnp.array([[False, True]] * len(windows))).mean(0)
 
     @property
     def sphere_size(self) -> Shape:
