@@ -26,6 +26,8 @@ class DataSettings:
         target: which of Salient360!'s maps to read.
         compose: how many composed spheres to make of a flat set.
         projection, stereo: what the images are, as for `jaxsal.predict`.
+        check_alignment: refuse fixations that fit their images clearly better flipped.
+        fold: (k, K) makes the kth of K parts of the train and val images the test split.
     """
 
     root: str = ""
@@ -37,6 +39,11 @@ class DataSettings:
     compose: int = 0
     projection: NamedProjection = "auto"
     stereo: NamedStereo = "auto"
+    check_alignment: bool = True
+    fold: tuple[int, int] = (0, 0)
+
+    def __post_init__(self) -> None:
+        require(self.fold[0] <= self.fold[1], "data.fold is k,K, for the kth of K folds")
 
 
 @dataclass(frozen=True)

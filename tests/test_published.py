@@ -93,6 +93,15 @@ def test_salient360(spheres, tmp_path):
         read(tmp_path / "cut", "test")[0].truth()
 
 
+@pytest.mark.parametrize("images", ["", "Image_H", "Image_HE"])
+def test_salient360s_two_archives_in_their_own_folders(spheres, tmp_path, images):
+    for name, place in {"H": "Image_H", "HE": "Image_HE", "Stimuli": images}.items():
+        shutil.copytree(spheres / "2018" / name, tmp_path / place / name)
+    for target in ("head", "gaze"):
+        moved, usual = (read(root, "all", target=target) for root in (tmp_path, spheres / "2018"))
+        assert [e.checksum for e in moved] == [e.checksum for e in usual]
+
+
 def test_a_test_image_that_was_issued_again_is_not_trained_on(spheres):
     training, validation, _ = Splits.read(DataSettings(str(spheres)), "sphere")
     assert "2018/P7_128x64" in {example.name for example in read(spheres, "train")}

@@ -14,6 +14,8 @@ PRECISIONS = {"auto": None, "float32": "float32", "bfloat16": "bfloat16"}
 _MODEL = "lite, best or another model's name, a checkpoint, or FILE.py:FUNCTION"
 _PROTOCOLS = ("default", "mit", "mds", "salient360-2017", "salient360-2018")
 _SPLITS = ("train", "val", "test", "all")
+_PLACEMENTS = ("fit", "fill", "shrink", "actual", "stretch")
+_UNITS = ("pixels", "fraction", "percent", "degrees", "radians")
 _OVERRIDE = "--config."
 _MOST_TILES, _MOST_KBPS = (90, 180), 1e9
 
@@ -32,6 +34,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         ("predict", "predict", _predict),
         ("views", "views", _views),
         ("tiles", "tiles", _tiles),
+        ("import-gaze", "import_gaze", _import_gaze),
         ("train", "runs", _train),
         ("eval", "runs", _evaluate),
         ("compare", "runs", _compare),
@@ -136,6 +139,58 @@ def _tiles(command: Parser) -> None:
     _video_flags(command)
 
 
+def _import_gaze(command: Parser) -> None:
+    """Make a data set of an eye tracker's or a headset's exported tables."""
+    add = command.add_argument
+    add("tables", nargs="+", type=Path, metavar="TABLE", help="files, or folders of them")
+    add("--images", type=Path, required=True, metavar="DIR", help="that were shown")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add(
+        "--columns",
+        default="",
+        metavar="ROLE=NAME,...",
+        help="image, observer, x, y, time, duration, validity, event, index, yaw, pitch, "
+        "direction=X:Y:Z or quaternion=X:Y:Z:W",
+    )
+    add("--screen", type=_size, metavar="WIDTHxHEIGHT", help="that x and y are on")
+    add(
+        "--placement",
+        type=_placement,
+        metavar="|".join((*_PLACEMENTS, "LEFT,TOP,WIDTH,HEIGHT")),
+        help="of an image on the screen; default: fit, centred",
+    )
+    corners = "top-left", "bottom-left", "top-right", "bottom-right", "centre"
+    add("--origin", type=_british, choices=corners, help="of x and y; default: top-left")
+    add("--units", type=_unit, choices=_UNITS, help="default: pixels, or degrees for angles")
+    add("--swap-axes", dest="swap", action="store_const", const=True, help="x is y, and y is x")
+    add(
+        "--degrees",
+        type=_number(float, 1, 180),
+        metavar="DEG",
+        help="of visual angle across the screen; default: 37",
+    )
+    add("--axes", choices=("unity", "openxr", "unreal"), help="of vectors; default: unity")
+    add("--flip", choices=("none", "yaw", "pitch", "both"), help="which of them count backward")
+    add("--turn", type=_number(float, -360, 360), metavar="DEG", help="is added to the yaw")
+    add("--time-unit", choices=("s", "ms", "us", "ns"), help="default: as the header or rate says")
+    add("--valid", type=_words, metavar="VALUE,...", help="the validity column's good values")
+    add("--keep-samples", action="store_const", const=True, help="do not look for fixations")
+    _alignment_flag(command)
+
+
+def _alignment_flag(command: Parser) -> None:
+    command.add_argument(
+        "--no-alignment-check",
+        dest="check_alignment",
+        action="store_false",
+        help="accept gaze that would fit its images better flipped",
+    )
+
+
+def _folds_flag(command: Parser, text: str) -> None:
+    command.add_argument("--folds", type=_number(int, 2, 100), metavar="K", help=text)
+
+
 def _train(command: Parser) -> None:
     """Train a model, or resume its run."""
     command.epilog = "Change any setting with --config.KEY=VALUE, as in --config.data.root=DIR."
@@ -144,6 +199,7 @@ def _train(command: Parser) -> None:
     add("--workdir", type=Path, metavar="DIR", help="default: under runs/")
     add("--stop-after", type=_number(int), metavar="STEPS", help="save and stop")
     add("--precision", choices=PRECISIONS, help="as --config.train.precision")
+    _folds_flag(command, "also score the recipe by cross-validation over images")
     add("--distributed", action="store_true", help="join the other tasks of a Slurm or MPI job")
     add("--coordinator", metavar="HOST:PORT", help="of process 0, to join processes by hand")
     add("--processes", type=_number(int), metavar="N", help="with --coordinator")
@@ -174,6 +230,8 @@ def _evaluate(command: Parser) -> None:
     add("--emd", action="store_true", help="add the earth mover's distance")
     add("--metric", action="append", default=[], metavar="NAME", help="one more, or FILE.py:NAME")
     add("--include-training", action="store_true", help="also score what a model was trained on")
+    _folds_flag(command, "fine-tune the model, and score that by cross-validation over images")
+    _alignment_flag(command)
     add("--out", type=Path, metavar="DIR", help="default: under out/")
     _model_flags(command)
 
@@ -294,6 +352,29 @@ def _formats(text: str) -> list[str]:
     if not set(names) <= set(FORMATS):
         raise argparse.ArgumentTypeError(f"choose from {', '.join(FORMATS)}, not {text!r}")
     return list(dict.fromkeys(names))
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(word.strip() for word in text.split(","))
+
+
+def _british(text: str) -> str:
+    return text.lower().replace("center", "centre")
+
+
+def _unit(text: str) -> str:
+    """Any beginning of a unit's name will do, and so will the usual other words."""
+    word = re.sub(r"^(norm.*|fractions)$", "fraction", text.lower().replace("px", "pixels"))
+    return next((unit for unit in _UNITS if len(word) > 2 and unit.startswith(word)), text)
+
+
+def _placement(text: str) -> str | tuple[float, ...]:
+    if text in _PLACEMENTS:
+        return text
+    if not re.fullmatch(r"(-?\d+(\.\d*)?,){2}[1-9]\d*(\.\d*)?,[1-9]\d*(\.\d*)?", text):
+        known = ", ".join(_PLACEMENTS)
+        raise argparse.ArgumentTypeError(f"write {known} or LEFT,TOP,WIDTH,HEIGHT, not {text!r}")
+    return tuple(map(float, text.split(",")))
 
 
 def _grid(text: str) -> tuple[int, ...]:

@@ -148,7 +148,7 @@ def for_each(
     for result in tqdm(results, total=len(free), leave=False, disable=None, unit="file"):
         failed |= isinstance(result, InputError)
         with tqdm.external_write_mode():
-            report(result) if isinstance(result, InputError) else print(_printable(result))
+            report(result) if isinstance(result, InputError) else print(printable(result))
     return int(failed)
 
 
@@ -169,7 +169,7 @@ def input_files(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Path]
                 "of a kind that this does not read": others,
             }.items():
                 if passed:
-                    print(_printable(f"{path}: passed over {len(passed)} {what}: {_few(passed)}"))
+                    print(printable(f"{path}: passed over {len(passed)} {what}: {_few(passed)}"))
             found = [file for file in listed if file not in ours] or [path]
         files |= {file.absolute(): file for file in found}
     return list(files.values())
@@ -197,7 +197,7 @@ def _few(paths: Sequence[Path]) -> str:
     return ", ".join(path.name for path in paths[:_NAMED]) + ", …" * (len(paths) > _NAMED)
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """A file's name need not be text."""
     return line.encode(errors="replace").decode()
 

@@ -2,11 +2,16 @@
 
 from argparse import Namespace
 from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jaxsal
 from jaxsal.cli.arguments import PRECISIONS
 from jaxsal.errors import require
 from jaxsal.io.outputs import Outputs, atomic
+
+if TYPE_CHECKING:
+    from jaxsal.evaluation import Evaluation
 
 
 def train(arguments: Namespace) -> None:
@@ -14,14 +19,17 @@ def train(arguments: Namespace) -> None:
 
     by_hand = arguments.coordinator, arguments.processes, arguments.process
     is_one_of_several = arguments.distributed or any(value is not None for value in by_hand)
+    require(
+        not (arguments.folds and (is_one_of_several or arguments.stop_after)),
+        "--folds runs in one process, and without --stop-after",
+    )
     precision = {"train.precision": arguments.precision} if arguments.precision else {}
     with joined(*by_hand) if is_one_of_several else nullcontext():
-        jaxsal.train(
-            arguments.config,
-            workdir=arguments.workdir,
-            overrides=precision | arguments.overrides,
-            stop_after=arguments.stop_after,
-        )
+        options = {"workdir": arguments.workdir, "overrides": precision | arguments.overrides}
+        jaxsal.train(arguments.config, **options, stop_after=arguments.stop_after)
+    if arguments.folds:
+        evaluation = jaxsal.training.cross_validate(arguments.config, arguments.folds, **options)
+        _show(evaluation, None)
 
 
 def eval(arguments: Namespace) -> None:
@@ -29,8 +37,11 @@ def eval(arguments: Namespace) -> None:
 
     if arguments.out:
         Outputs(arguments.out).require_free(*FILES)
+    if arguments.folds:
+        return _show(_fine_tuned(arguments), arguments.out)
     saved = jaxsal.evaluation.Predictions
     names = "split sigma protocol projection stereo target include_training base map_values"
+    names += " check_alignment"
     evaluation = jaxsal.evaluate(
         [saved(s) if flag == "predictions" else s for flag, s in arguments.sources or ()],
         arguments.data,
@@ -38,8 +49,34 @@ def eval(arguments: Namespace) -> None:
         dtype=PRECISIONS[arguments.precision or "auto"],
         **{name: getattr(arguments, name) for name in names.split()},
     )
+    return _show(evaluation, arguments.out)
+
+
+def _fine_tuned(arguments: Namespace) -> "Evaluation":
+    sources = arguments.sources or [("model", "lite")]
+    is_model = len(sources) == 1 and sources[0][0] != "predictions"
+    require(is_model and arguments.data, "--folds takes --data, and one model to fine-tune on it")
+    require(not arguments.split, "--folds divides all of the data, and takes no --split")
+    names = "sigma", "projection", "stereo", "target", "check_alignment"
+    data = {f"data.{n}": value for n in names if (value := getattr(arguments, n)) is not None}
+    start = sources[0][1]
+    return jaxsal.training.cross_validate(
+        f"finetune:{start}",
+        arguments.folds,
+        workdir=arguments.out
+        or Path("runs", f"{Path(start).name}-{arguments.data.resolve().name}"),
+        overrides=data
+        | {"data.root": arguments.data, "train.precision": arguments.precision or "auto"},
+        protocol=arguments.protocol,
+        metrics=[*arguments.metric, *["emd"] * arguments.emd],
+    )
+
+
+def _show(evaluation: "Evaluation", out: Path | None) -> None:
+    from jaxsal.evaluation.report import FILES
+
     try:  # Written first, in case nothing reads the output, and shown even if that fails.
-        folder = evaluation.write(arguments.out)
+        folder = evaluation.write(out)
     finally:
         print(f"{evaluation}\n")
     print(f"Wrote {', '.join(FILES)} in {folder}")

@@ -15,19 +15,19 @@ from jaxsal.io.describing import Asked, Evidence, describe
 from jaxsal.io.description import Description, Stereo
 from jaxsal.io.files import by_stem, digest, files_in, find, other_media, visible
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture
-from jaxsal.io.maps import MAP_SUFFIXES, map_stem
+from jaxsal.io.maps import maps_by_image
 from jaxsal.io.resizing import Shape, has_aspect
 from jaxsal.sphere import lonlat_to_erp
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
 ONE_IN = 5
 # The field's usual blurs: a share of a flat image's longer side, and degrees on the sphere.
-_USUAL_SHARE, _USUAL_DEGREES = 0.027, 3.34
+_USUAL_SHARE, USUAL_DEGREES = 0.027, 3.34
 _JUDGES = 12  # Images of one shape, which say what all of that shape are.
 
 
 def read_set(root: Path, split: str, asked: Asked, sigma: float | None) -> Iterator[Example]:
-    """A `sigma` of None stands for the usual blur, and 0 for none."""
+    """A `sigma` of None stands for the usual blur, and 0 for none; a table's own replaces both."""
     for part in _split_folders(root, split):
         prefix = f"{part.name}/" if split == "all" and part != root else ""
         examples = list(_read_folder(part, prefix, sigma, asked))
@@ -71,7 +71,7 @@ def _read_folder(folder: Path, prefix: str, sigma: float | None, asked: Asked) -
     require(images, f"{image_folder} holds no images")
     map_folder, table = find(folder, "maps"), find(folder, "fixations.csv")
     require(map_folder or table, f"{folder} has neither maps/ nor fixations.csv")
-    maps = by_stem(files_in(map_folder, MAP_SUFFIXES), map_stem) if map_folder else {}
+    maps = maps_by_image(map_folder, images) if map_folder else {}
     for stem, path in maps.items():
         require(stem in images, f"the map {path} has no image in {image_folder}")
 
@@ -94,19 +94,20 @@ def _read_folder(folder: Path, prefix: str, sigma: float | None, asked: Asked) -
             f"most fixations on {image} lie outside its {found.shape[1]}×{found.shape[0]} pixels, "
             "counted from its top-left corner",
         )
+        own = sigma or gaze.sigmas.get(stem, sigma)
         require(
-            stem in maps or sigma != 0 or not len(kept["fixations"]),
+            stem in maps or own != 0 or not len(kept["fixations"]),
             f"{image} has fixations but no map: give the blur, in "
             f"{'degrees' if on_sphere else 'pixels'}, as --sigma or config.data.sigma",
         )
-        usual = _USUAL_DEGREES if on_sphere else _USUAL_SHARE * max(shape)
+        usual = USUAL_DEGREES if on_sphere else _USUAL_SHARE * max(shape)
         yield Example(
             prefix + image.stem,
             found.projection,
             image,
             shape,
             maps.get(stem),
-            sigma=usual if sigma is None else sigma,
+            sigma=usual if own is None else own,
             lost=gaze.lost.get(stem, 0),
             stored=None if found.is_plain and not found.is_tilted else found,
             **kept,

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsal.errors import require
+from jaxsal.io.delimited import is_aside
 from jaxsal.io.files import plain_name
-from jaxsal.io.fixations import is_aside, read_fixations
+from jaxsal.io.fixations import read_fixations
 from jaxsal.io.images import IMAGE_SUFFIXES
 from jaxsal.io.resizing import Shape
 
@@ -20,19 +21,23 @@ class Gaze(NamedTuple):
     lost: dict[str, int]
     in_degrees: bool = False
     has_observers: bool = False
+    sigmas: dict[str, float] = {}  # noqa: RUF012
 
 
 def read_gaze(table: Path, shapes: dict[str, Shape]) -> Gaze:
     """The table may name an image with or without its folder and suffix."""
     found, rows = read_fixations(table), dict[str, np.ndarray]()
+    sigmas = dict[str, float]()
     for name, points in found.rows.items():
-        written = PureWindowsPath(plain_name(name))
-        stem = written.stem if written.suffix in IMAGE_SUFFIXES else written.name
+        stem, scale = image_stem(name), np.ones(2)
         if stem not in shapes and is_aside(name):
             continue
         require(stem in shapes, f"{table} names {name!r}, which is not among the images")
         if name in found.sizes:
-            points = points * [*np.divide(shapes[stem][::-1], found.sizes[name]), 1]
+            scale = np.divide(shapes[stem][::-1], found.sizes[name])
+            points = points * [*scale, 1]
+        if name in found.sigmas:
+            sigmas[stem] = found.sigmas[name] * float(scale.mean())
         rows[stem] = np.vstack([rows.get(stem, points[:0]), points])
     require(rows, f"{table} holds no fixations")
 
@@ -48,25 +53,34 @@ def read_gaze(table: Path, shapes: dict[str, Shape]) -> Gaze:
     points = np.concatenate(list(rows.values()))[:, :2]
     if in_degrees:
         require(
-            len(points) < 3 or _bulk(points) > 2 * math.pi,
+            len(points) < 3 or bulk(points) > 2 * math.pi,
             f"{table}: longitude and latitude look like radians or fractions; they must be degrees",
         )
     elif not found.sizes:
         sizes = np.repeat([shapes[stem][::-1] for stem in rows], list(map(len, rows.values())), 0)
-        _require_pixels(table, points, sizes)
-    return Gaze(rows, lost, in_degrees, found.has_observers)
+        remedy = "give the size that they are meant for in the columns image_width and image_height"
+        require_pixels(table, points, sizes, ("they must be in pixels",) * 2 + (remedy,))
+    return Gaze(rows, lost, in_degrees, found.has_observers, sigmas)
 
 
-def _bulk(points: np.ndarray) -> float:
+def image_stem(name: str) -> str:
+    """The plain stem of the image that a table names."""
+    written = PureWindowsPath(plain_name(name))
+    return written.stem if written.suffix in IMAGE_SUFFIXES else written.name
+
+
+def bulk(points: np.ndarray) -> float:
     """How far the points reach, but for a few strays. Codes such as −999 count for nothing."""
     usual = points[(points > -200).all(axis=1)]
     return float(np.quantile(np.abs(usual).max(axis=1), 0.9, method="lower")) if len(usual) else 1e9
 
 
-def _require_pixels(table: Path, points: np.ndarray, sizes: np.ndarray) -> None:
-    """Refuse other units, and points that are meant for a larger or smaller copy of the images."""
-    reach = _bulk(points)
-    require(reach > 2, f"{table}: x and y look like fractions of the image; they must be in pixels")
+def require_pixels(
+    table: object, points: np.ndarray, sizes: np.ndarray, remedies: tuple[str, ...]
+) -> None:
+    """Refuse fractions, percentages, and points that are meant for a larger or smaller image."""
+    reach = bulk(points)
+    require(reach > 2, f"{table}: x and y look like fractions of the image; {remedies[0]}")
     plausible = (points > -0.2 * sizes).all(axis=1) & (points < 8 * reach).all(axis=1)
     points, sizes = points[plausible], sizes[plausible]
     if len(np.unique(points[:1000], axis=0)) < 20:
@@ -86,11 +100,11 @@ def _require_pixels(table: Path, points: np.ndarray, sizes: np.ndarray) -> None:
         width, height = 40 * np.ceil(points[within].max(axis=0) / 40 - 0.05).astype(int)
         require(
             too_large or not 30 < reach <= 105,
-            f"{table}: x and y look like percentages of the image; they must be in pixels",
+            f"{table}: x and y look like percentages of the image; {remedies[1]}",
         )
         own = "×".join(map(str, np.quantile(sizes, 0.5, axis=0, method="lower")))
         require(
             False,
-            f"{table}: the points span about {width}×{height}, but the images are {own}; give the "
-            "size that they are meant for in the columns image_width and image_height",
+            f"{table}: the points span about {width}×{height}, but the images are {own}; "
+            + remedies[2],
         )

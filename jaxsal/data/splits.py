@@ -13,7 +13,7 @@ from jaxsal.data.records import recorded_examples
 from jaxsal.data.synthetic import sample_folder
 from jaxsal.errors import require
 from jaxsal.io.describing import Asked
-from jaxsal.io.files import visible
+from jaxsal.io.files import digest, visible
 from jaxsal.settings import DataSettings
 
 
@@ -38,6 +38,8 @@ def read_split(
     """
     require(split in (*folder.SPLITS, "all"), f"split is train, val, test or all, not {split!r}")
     data = data if isinstance(data, DataSettings) else DataSettings(str(data))
+    if data.fold[0] and split != "all":
+        return _of_fold(data, split, projection, recorded)
     asked = Asked(
         data.projection, data.stereo, projection, flag="--config.data." if recorded else "--"
     )
@@ -75,6 +77,21 @@ def read_split(
     targets = {reader.target for reader in sets.values() if reader and reader.target}
     require(len(targets) < 2, f"{root} mixes head and gaze maps; choose a target")
     return Split(usable, [e.name for e in examples if not e.is_labelled], next(iter(targets), None))
+
+
+def _of_fold(
+    data: DataSettings, split: str, projection: Projection | None, recorded: bool
+) -> Split:
+    """Every image is tested in one fold, in which it neither trains nor chooses the epoch."""
+    (number, count), whole = data.fold, dataclasses.replace(data, fold=(0, 0))
+    parts = [read_split(whole, part, projection, recorded=recorded) for part in ("train", "val")]
+    ranked = sorted((e for part in parts for e in part.examples), key=lambda e: digest(e.name))
+    test = ranked[number - 1 :: count]
+    rest = [example for index, example in enumerate(ranked) if index % count != number - 1]
+    require(test and len(rest) > 1, f"{len(ranked)} images are too few for {count} folds")
+    train = [example for index, example in enumerate(rest) if index % folder.ONE_IN]
+    chosen = {"train": train, "val": rest[:: folder.ONE_IN], "test": test}[split]
+    return Split(chosen, [], parts[0].target)
 
 
 def find_sets(root: Path, target: str = "auto") -> dict[Path, Reader | None]:

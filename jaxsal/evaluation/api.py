@@ -14,16 +14,25 @@ from jaxsal.data.example import Split
 from jaxsal.data.leaks import unknown_to
 from jaxsal.data.splits import has_splits, read_split
 from jaxsal.errors import require
+from jaxsal.evaluation.alignment import require_aligned
 from jaxsal.evaluation.report import RESERVED, Evaluation
 from jaxsal.evaluation.scoring import score
-from jaxsal.evaluation.sources import MapSource, Predictions, predicted_maps, saved_maps
+from jaxsal.evaluation.sources import (
+    HeldOut,
+    MapSource,
+    Predictions,
+    chosen_maps,
+    predicted_maps,
+    saved_maps,
+)
 from jaxsal.evaluation.table import METRICS, Metric
 from jaxsal.inference.opening import ModelSource, is_checkpoint, open_predictor
+from jaxsal.inference.predictor import Predictor
 from jaxsal.io.fingerprints import united
 from jaxsal.settings import DataSettings
 from jaxsal.usercode import Function, find_function, names_a_function
 
-Scored = ModelSource | Predictions
+Scored = ModelSource | Predictions | HeldOut
 
 
 def evaluate(
@@ -38,6 +47,7 @@ def evaluate(
     stereo: NamedStereo = "auto",
     target: Target | None = None,
     include_training: bool = False,
+    check_alignment: bool = True,
     base: ModelSource | None = None,
     dtype: DTypeLike | None = None,
     map_values: MapValues = "auto",
@@ -54,6 +64,7 @@ def evaluate(
         metrics: more of them: "emd", "threshold_auc", or functions as `register_metric` takes.
         projection, stereo, target, base, dtype: as for `predict`.
         include_training: score also the images that any of the models learned from.
+        check_alignment: refuse fixations that fit their images clearly better flipped.
         map_values: as for `predict`, and for saved maps too.
 
     Returns:
@@ -63,7 +74,7 @@ def evaluate(
     predictors = {
         label: open_predictor(source, base, dtype, map_values)
         for label, source in given.items()
-        if not isinstance(source, Predictions)
+        if not isinstance(source, Predictions | HeldOut)
     }
     require(data or predictors, "saved predictions need a data set: name it with --data")
     checkpoint: Any = next(filter(is_checkpoint, given.values()), None)
@@ -72,6 +83,10 @@ def evaluate(
     split = split or ("val" if is_own or has_splits(Path(settings.root).expanduser()) else "all")
     expects = next(filter(None, (p.expects for p in predictors.values())), None)
     found = read_split(settings, split, "flat" if settings.compose else expects)
+    if check_alignment:
+        require_aligned(found.examples, settings, "--no-alignment-check")
+    for runs in (source.runs for source in given.values() if isinstance(source, HeldOut)):
+        found = found._replace(examples=[e for e in found.examples if e.checksum in runs])
 
     learned = united(*(predictor.model.training_images for predictor in predictors.values()))
     unseen = unknown_to(found.examples, learned)
@@ -82,16 +97,28 @@ def evaluate(
         f"all {len(found.examples)} images are ones that a model was trained on; "
         "to score them even so, use --include-training",
     )
+    choosing = united(*(predictor.model.validation_images for predictor in predictors.values()))
+    # 0.2.0 kept no fingerprints, but its own validation split chose the epoch all the same.
+    is_own_val = checkpoint and is_own and split == "val"
+    chose = len(examples) - (0 if is_own_val else len(unknown_to(examples, choosing)))
     if settings.compose:
         examples = composed_spheres(examples, settings.compose, split)
+
+    def maps_of(predictor: Predictor) -> MapSource:
+        aim = (target or found.target) if predictor.model.takes_target else None
+        return predicted_maps(predictor, aim, len(given) == 1)
 
     sources: dict[str, MapSource] = {}
     for label, source in given.items():
         if isinstance(source, Predictions):
             sources[label] = saved_maps(Path(source.folder), map_values)
+        elif isinstance(source, HeldOut):
+            each = {
+                run: maps_of(open_predictor(run, base, dtype)) for run in {*source.runs.values()}
+            }
+            sources[label] = chosen_maps({key: each[run] for key, run in source.runs.items()})
         else:
-            aim = (target or found.target) if predictors[label].model.takes_target else None
-            sources[label] = predicted_maps(predictors[label], aim, len(given) == 1)
+            sources[label] = maps_of(predictors[label])
     extra = [*metrics, *(name for p in predictors.values() for name in p.model.extra_metrics)]
     table = _metrics(extra + ["threshold_auc"] * (protocol == "mds"))
     scores = score(Split(examples, found.skipped), sources, protocol, table)
@@ -113,6 +140,7 @@ def evaluate(
         "lost_samples": sum(example.lost for example in examples),
         "training_images_left_out": 0 if is_asked else seen,
         "training_images_scored": seen if is_asked else 0,
+        "validation_images_scored": chose,
     }
     names = *(Path(label).name for label in given), Path(settings.root).name or "sample", split
     return Evaluation(scores, about, Path("out") / "-".join(names))
@@ -147,7 +175,11 @@ def _settings(
         root = str(Path(data).expanduser().resolve()) if data else own.root
         # A blur suits only the data it was chosen for: the run's own, or one of its sets.
         is_part = root == own.root or bool(own.root and Path(root).is_relative_to(own.root))
-        data = dataclasses.replace(own, root=root) if is_part else DataSettings(root)
+        data = (
+            dataclasses.replace(own, root=root, fold=own.fold if root == own.root else (0, 0))
+            if is_part
+            else DataSettings(root)
+        )
     require(
         sigma is None or 0.01 <= sigma <= 1e4, f"sigma must be from 0.01 to 10,000, not {sigma}"
     )

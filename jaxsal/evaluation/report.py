@@ -3,26 +3,26 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 import jaxsal
 from jaxsal.evaluation.scoring import Scores, Shown
-from jaxsal.evaluation.statistics import Table, differences, estimates
-from jaxsal.evaluation.table import Metric
+from jaxsal.evaluation.statistics import differences, estimates
+from jaxsal.evaluation.typesetting import latex, p_value, printed
 from jaxsal.io.outputs import Outputs, sweep
 from jaxsal.io.pages import data_uri, write_page
 from jaxsal.io.pictures import overlay
-from jaxsal.io.tables import csv_writer, markdown, write_json
+from jaxsal.io.tables import csv_writer, write_json
 
-FILES = ("summary.json", "scores.csv", "report.html")
+FILES = ("summary.json", "scores.csv", "report.html", "table.tex")
 # Keys of summary.json, which no model may be named.
 RESERVED = {
     *("mean", "intervals", "differences", "images", "skipped", "without_fixations", "version"),
     *("dropped_points", "lost_samples", "training_images_left_out", "training_images_scored"),
     *("model", "data", "split", "projection", "sigma", "protocol", "target", "composed"),
-    *("centre_prior", "equator_prior", "observers"),
+    *("centre_prior", "equator_prior", "observers", "validation_images_scored"),
 }
 
 
@@ -57,17 +57,21 @@ class Evaluation:
         self.summary: dict[str, Any] = json.loads(json.dumps(summary))
 
     def __str__(self) -> str:
-        parts = [f"{'; '.join(self._notes())}.", _text(self._means, self._columns, "{0:.3f}")]
-        if self._paired:
-            parts.append(_text(self._paired, self._columns, "{0:+.3f} [{1:+.3f}, {2:+.3f}]"))
-        return "\n\n".join(parts)
+        return printed(self._caption(), self._means, self._paired, self._columns)
+
+    def kept_in(self, folder: Path, split: str) -> Self:
+        """With another folder for `write` to default to, and another name for what was scored."""
+        self._usual, self.summary["split"] = folder, split
+        return self
 
     def write(self, folder: str | Path | None = None) -> Path:
-        """Write summary.json, scores.csv and report.html in a folder, or else one under out/."""
+        """Write summary.json, scores.csv, report.html and table.tex, by default under out/."""
         out, scores = Outputs(Path(folder or self._usual)), self._scores
         out.require_free(*FILES)
         sweep(out.folder)
         out.write("summary.json", write_json, self.summary)
+        tex = latex(self._caption(), self._means, self._paired, self._columns, scores.models)
+        out.write("table.tex", Path.write_text, tex, "utf-8", "replace")
 
         # One row an image: the final output's scores, then the others' as `<output>_<metric>`.
         prefixes = ["", *(f"{output}_" for output in list(self.scores)[1:])]
@@ -87,7 +91,8 @@ class Evaluation:
             write_page,
             "report.html",
             summary=self.summary,
-            notes=self._notes(),
+            caption=self._caption(),
+            p_value=p_value,
             columns=self._columns,
             tables={"Means": self._means, "Paired differences": self._paired},
             galleries={title: list(map(_figure, shown)) for title, shown in galleries.items()},
@@ -95,7 +100,7 @@ class Evaluation:
         )
         return out.folder
 
-    def _notes(self) -> list[str]:
+    def _caption(self) -> str:
         about = self.summary
         sigmas, on_sphere = about["sigma"], about["projection"] == "sphere"
         few = ", ".join(f"{sigma:.3g}" for sigma in sigmas)
@@ -111,21 +116,17 @@ class Evaluation:
         counts = {
             "more left out, which a model was trained on": about["training_images_left_out"],
             "of them are images that a model was trained on": about["training_images_scored"],
+            "of them chose a model's epoch, so its scores here may be too high": about[
+                "validation_images_scored"
+            ],
             "without truth skipped": len(about["skipped"]),
             "without fixations": about["without_fixations"],
             "points outside their images dropped": about["dropped_points"],
             "lost samples at (0, 0) dropped": about["lost_samples"],
         }
         notes |= {f"{count} {what}": count for what, count in counts.items()}
-        return [note for note, holds in notes.items() if holds]
-
-
-def _text(table: Table, columns: Mapping[str, Metric], form: str) -> str:
-    rows = [
-        [name, *(form.format(*row[c]) if c in row else "" for c in columns)]
-        for name, row in table.items()
-    ]
-    return markdown([["", *(metric.label for metric in columns.values())], *rows])
+        said = "; ".join(note for note, holds in notes.items() if holds)
+        return f"{said}. Scored by jaxsal {about['version']}."
 
 
 def _figure(shown: Shown) -> dict[str, object]:

@@ -32,9 +32,23 @@ class Predictions:
         return str(self.folder)
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """For each image's checksum, the run of a cross-validation that never saw the image."""
+
+    runs: Mapping[str, Path]
+
+    def __str__(self) -> str:
+        return f"{len(set(self.runs.values()))}-fold cross-validation"
+
+
+def chosen_maps(by_checksum: Mapping[str, MapSource]) -> MapSource:
+    return lambda example: by_checksum[example.checksum](example)
+
+
 def predicted_maps(predictor: Predictor, target: Target | None, baselines: bool) -> MapSource:
     def predict(example: Example) -> dict[str, np.ndarray]:
-        pixels = example.pixels(predictor.input_size(example.projection))
+        pixels = example.pixels(predictor.input_size(example.projection, example.shape))
         return predictor.maps(pixels, example.projection, target, baselines=baselines)
 
     return predict

@@ -1,29 +1,32 @@
 """Reading other people's maps, and telling what their values and their geometry are."""
 
+import filecmp
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from jaxsal.errors import require
+from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.description import Description, upright
-from jaxsal.io.files import files_in, plain_name
+from jaxsal.io.files import by_stem, files_in, plain_name
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture, load, reading
 from jaxsal.io.outputs import Outputs
 from jaxsal.io.pictures import is_our_map
 from jaxsal.io.resizing import Shape, has_aspect
 from jaxsal.sphere.area import row_areas
 
-ARRAY_SUFFIXES = (".npy", ".bin")
+ARRAY_SUFFIXES = (".npy", ".bin", ".mat")
 MAP_SUFFIXES = (*ARRAY_SUFFIXES, *IMAGE_SUFFIXES)
 _SIZE_IN_NAME = re.compile(r"_(\d+)x(\d+)(_32b)?$", re.IGNORECASE)
 
 
 class MapFolder:
-    """Maps that are named after their images."""
+    """Maps that are named after their images, maybe with an ending such as "_pred"."""
 
     def __init__(self, folder: Path):
         self.folder, self._paths = folder, dict[str, list[Path]]()
@@ -32,15 +35,59 @@ class MapFolder:
             whole = plain_name(path.stem)
             for stem in {map_stem(path), whole, whole.removesuffix("_32b")}:
                 self._paths.setdefault(stem, []).append(path)
+        self._endings = _common_endings(map(map_stem, files_in(folder, MAP_SUFFIXES)))
 
     def of(self, image: Path) -> Path:
-        paths = self._paths.get(plain_name(image.stem), [])
+        stem = plain_name(image.stem)
+        paths = self._paths.get(stem, [])
+        if all(filecmp.cmp(path, image, shallow=False) for path in paths):
+            ended = (path for end in self._endings for path in self._paths.get(stem + end, []))
+            paths = [path for path in ended if not _is_of_another(path, image)] or paths
         require(paths, f"{self.folder} has no prediction for {image.name}")
         if any(path.suffix.lower() == ".npy" for path in paths):
             # `jaxsal predict` writes one map both ways, and maybe beside its image.
             paths = [path for path in paths if not (is_our_map(path) or path.samefile(image))]
         require(len(paths) == 1, f"{' and '.join(map(str, paths))} share a name; remove one")
         return paths[0]
+
+
+def maps_by_image(folder: Path, stems: Collection[str]) -> dict[str, Path]:
+    """A data set's maps, under their images' plain stems where they have such."""
+    paths = files_in(folder, MAP_SUFFIXES)
+    endings = ["", *_common_endings(map(map_stem, paths))]
+
+    def stem(path: Path) -> str:
+        cut = (map_stem(path).removesuffix(ending) for ending in endings)
+        return next((name for name in cut if name in stems), map_stem(path))
+
+    return by_stem(paths, stem)
+
+
+def _is_of_another(path: Path, image: Path) -> bool:
+    other = image.with_stem(path.stem)
+    return other.exists() and not other.samefile(path)
+
+
+def _common_endings(stems: Iterable[str]) -> list[str]:
+    """Those of a third of the names, since a folder may hold the images and their truth too."""
+    names = set(stems)
+    # A number is more likely to tell images apart than to mark their maps.
+    endings = Counter(n[m.start() :] for n in names for m in re.finditer(r"[-_. ](?=\D)", n))
+    return [ending for ending, count in endings.items() if 3 * count >= len(names)]
+
+
+def read_mat(path: Path, *names: str) -> dict[str, Any]:
+    """A MATLAB file's variables: these, or else all of them."""
+    from scipy.io import loadmat
+
+    try:
+        content = loadmat(path, variable_names=names or None)
+    except NotImplementedError:
+        raise InputError(f"{path} is in MATLAB's format 7.3; save it with '-v7'") from None
+    except Exception as error:  # A damaged file can raise anything.
+        raise InputError(f"cannot read {path}: {first_line(error)}") from None
+    require(set(names) <= content.keys(), f"{path} does not hold {' and '.join(names)}")
+    return content
 
 
 def map_stem(path: Path) -> str:
@@ -54,17 +101,21 @@ def map_shape(path: Path) -> Shape | None:
     if path.suffix.lower() == ".bin":
         size = _SIZE_IN_NAME.search(path.stem)
         return (int(size[2]), int(size[1])) if size else None
+    if path.suffix.lower() == ".mat":
+        return read_map(path).shape
     is_array = path.suffix.lower() == ".npy"
     return np.load(path, "r").shape[:2] if is_array else Picture(path).tagged.shape
 
 
 def read_map(path: Path, bin_shapes: Sequence[Shape] = ()) -> np.ndarray:
-    """A grey image, a two-dimensional .npy or a .bin, as float32 at its own scale.
+    """A grey image, a two-dimensional .npy, a .mat or a .bin, as float32 at its own scale.
 
     A .bin is bare little-endian float32, in the shape that its name gives or one of `bin_shapes`.
     """
     if path.suffix.lower() == ".bin":
         values = _read_bin(path, [named] if (named := map_shape(path)) else bin_shapes)
+    elif path.suffix.lower() == ".mat":
+        values = _only_matrix(path).astype(np.float32)
     elif path.suffix.lower() == ".npy":
         with reading(path):
             values = np.load(path).astype(np.float32)
@@ -102,6 +153,17 @@ def tagged_map(path: Path, values: np.ndarray) -> Description:
     if is_closed and (np.ptp(poles, axis=1) <= 0.2 * poles.mean(1) + 1e-6 * values.max()).all():
         return replace(found, layout="sphere", reason="closed at the seam and the poles")
     return found
+
+
+def _only_matrix(path: Path) -> np.ndarray:
+    matrices = {
+        name: value.toarray() if hasattr(value, "toarray") else value
+        for name, value in read_mat(path).items()
+        if np.ndim(value) >= 2 and min(value.shape[:2]) > 1 and value.dtype.kind in "biuf"
+    }
+    held = ", ".join(matrices) or "none"
+    require(len(matrices) == 1, f"{path} must hold one matrix, the map; it holds {held}")
+    return next(iter(matrices.values()))
 
 
 def _read_bin(path: Path, shapes: Sequence[Shape]) -> np.ndarray:

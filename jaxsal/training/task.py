@@ -21,6 +21,7 @@ from jaxsal.data.prepared import Prepared
 from jaxsal.data.records import recorded_examples
 from jaxsal.data.splits import find_sets, read_split
 from jaxsal.errors import require
+from jaxsal.evaluation.alignment import require_aligned
 from jaxsal.hardware import compute_dtype
 from jaxsal.io.files import digest
 from jaxsal.nn.model import Model
@@ -66,6 +67,9 @@ class Splits(NamedTuple):
         validation = read("val", training.examples[0].projection)
         readers = find_sets(Path(data.root), data.target).values() if data.root else ()
         tests = [e for reader in readers if reader for e in recorded_examples(reader, "test")]
+        tests += read("test").examples if data.fold[0] else []
+        flag = "--config.data.check_alignment=False"
+        require_aligned(training.examples + validation.examples, data, flag)
         kept = without_copies(training.examples, validation.examples + tests)
         require(kept, f"every training image of {data.root} is also a validation image")
         print(f"{len(kept)} training and {len(validation.examples)} validation images.")

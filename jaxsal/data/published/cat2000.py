@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from jaxsal.data.example import Example
-from jaxsal.data.published.reader import Reader, held_out, marked_points, read_mat, register_reader
+from jaxsal.data.published.reader import Reader, held_out, marked_points, register_reader
 from jaxsal.errors import require
 from jaxsal.io.files import files_in, find, find_path, visible
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture
+from jaxsal.io.maps import read_mat
 
 _SIGMA = 38.0  # One degree.
 
@@ -40,7 +41,7 @@ class CAT2000(Reader):
         saved = find_path(self.root, "fixationmaps", category, image.name)
         marks = find_path(self.root, "fixationlocs", category, f"{image.stem}.mat")
         require(saved or marks, f"{image} has nothing in FIXATIONMAPS or FIXATIONLOCS")
-        points = marked_points(read_mat(marks, "fixLocs")[0] if marks else None, shape)
+        points = marked_points(read_mat(marks, "fixLocs")["fixLocs"] if marks else None, shape)
         return Example(
             f"{category}/{image.stem}", "flat", image, shape, saved, sigma=_SIGMA, **points
         )

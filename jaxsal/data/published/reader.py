@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxsal.choices import Target
 from jaxsal.data.example import Example, within
-from jaxsal.errors import InputError, first_line, require
 from jaxsal.io.files import digest
 from jaxsal.io.resizing import Shape
 from jaxsal.registry import Registry
@@ -76,17 +75,6 @@ def held_out(images: Sequence[Path], split: str, one_in: int) -> list[Path]:
     ranked = sorted(images, key=lambda image: digest(image.stem.lower()))
     count = max(len(ranked) // one_in, len(ranked) > 1)
     return sorted({"val": ranked[:count], "train": ranked[count:]}.get(split, []))
-
-
-def read_mat(path: Path, *names: str) -> list[Any]:
-    from scipy.io import loadmat
-
-    try:
-        content = loadmat(path, variable_names=names)
-    except Exception as error:  # A damaged file can raise anything.
-        raise InputError(f"cannot read {path}: {first_line(error)}") from None
-    require(set(names) <= content.keys(), f"{path} does not hold {' and '.join(names)}")
-    return [content[name] for name in names]
 
 
 def marked_points(marks: np.ndarray | None, shape: Shape) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from jaxsal.data.example import Example, within
-from jaxsal.data.published.reader import Reader, read_mat, register_reader
+from jaxsal.data.published.reader import Reader, register_reader
 from jaxsal.errors import require
 from jaxsal.io.files import by_stem, files_in, find, find_path
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture
+from jaxsal.io.maps import read_mat
 
 
 @register_reader
@@ -38,7 +39,8 @@ class SALICON(Reader):
         require(saved or gaze, f"{image} has nothing in maps/{split} or fixations/{split}")
         each = [np.empty((0, 2))]
         if gaze:
-            resolution, observers = read_mat(gaze, "resolution", "gaze")
+            content = read_mat(gaze, "resolution", "gaze")
+            resolution, observers = content["resolution"], content["gaze"]
             require("fixations" in (observers.dtype.names or ()), f"{gaze} holds no fixations")
             scale = np.divide(shape, resolution.ravel())[::-1]
             # Pixel (1, 1) is the first, and its centre is our (0.5, 0.5).

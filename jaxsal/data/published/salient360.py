@@ -57,12 +57,15 @@ class _Salient360(Reader):
         )
 
     def _numbered(self, suffixes: Collection[str], *names: str) -> dict[int, Path]:
-        folder, found = find_path(self.root, *names), dict[int, Path]()
+        folder, found = self._folder(*names), dict[int, Path]()
         for path in files_in(folder, suffixes) if folder else ():
             if re.search(r"\d", path.stem):
                 other = found.setdefault(_number(path), path)
                 require(other == path, f"{other} and {path} have the same number")
         return found
+
+    def _folder(self, *names: str) -> Path | None:
+        return find_path(self.root, *names)
 
     def _is_test(self, number: int) -> bool:
         return False
@@ -104,7 +107,10 @@ class Salient360of2018(_Salient360):
 
     @staticmethod
     def recognises(root: Path) -> bool:
-        return bool(find(root, "stimuli") and (find(root, "h") or find(root, "he")))
+        return bool(_within(root, "Stimuli") and (_within(root, "H") or _within(root, "HE")))
+
+    def _folder(self, *names: str) -> Path | None:
+        return _within(self.root, *names, target=getattr(self, "target", "head"))
 
     def _scanpaths(self, number: int, shape: Shape) -> list[tuple[np.ndarray, np.ndarray]]:
         """Both eyes' files list the same observers, in the same order."""
@@ -115,6 +121,13 @@ class Salient360of2018(_Salient360):
             (points * shape[::-1], whose)
             for points, whose in (_read_scanpath(p, (1, 2)) for p in paths)
         ]
+
+
+def _within(root: Path, *names: str, target: str = "head") -> Path | None:
+    """2018's two archives may each be unpacked into a folder, with its own copy of the images."""
+    archives = ["Image_H", "Image_HE"][:: 1 if target == "head" else -1]
+    places = [names, *((archive, *names) for archive in archives)]
+    return next(filter(None, (find_path(root, *place) for place in places)), None)
 
 
 def _number(path: Path) -> int:

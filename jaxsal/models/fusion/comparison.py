@@ -70,7 +70,9 @@ def compare(
         means[name] = {row: {key: summary[row][key] for key in ("kld", "cc")} for row in rows}
 
     images = f"{summary['images']} images of {data.name} ({split})"
-    text = f"KLD / CC on {images}, {protocol} protocol.\n\n{_tables(means, kinds)}\n"
+    count = summary["validation_images_scored"]
+    chose = f"; {count} of them chose the CNN's epoch, so its scores may be too high" * bool(count)
+    text = f"KLD / CC on {images}, {protocol} protocol{chose}.\n\n{_tables(means, kinds)}\n"
     facts = {"images": summary["images"], "protocol": protocol, "means": means}
     outputs.write("comparison.json", write_json, facts)
     outputs.write("comparison.md", Path.write_text, text, "utf-8")
