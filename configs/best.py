@@ -1,7 +1,7 @@
-"""The shipped `best`: four readouts over frozen DINOv2-small.
+"""A recipe for `best`: four readouts over frozen DINOv2-small.
 
 python train.py --config configs/best.py --config.data.root=DIR
-    docs/best.md has its data, its teacher and its scores.
+    docs/best.md has its data and its teacher.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,4 @@
-"""The shipped `lite`: the readout over MobileNetV3. docs/lite.md has its data and scores.
+"""A recipe for `lite`: the readout over MobileNetV3. docs/lite.md has its data.
 
 python train.py --config configs/lite.py:frozen --config.data.root=DIR
     The readout alone, on the ImageNet trunk's features.

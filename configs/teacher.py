@@ -1,4 +1,4 @@
-"""The teacher of `lite` and `best`: readouts over DINOv2-base and SigLIP 2. It is not shipped.
+"""A teacher for `lite` and `best`: readouts over DINOv2-base and SigLIP 2. It is not shipped.
 
 python train.py --config configs/teacher.py --config.data.root=DIR
     docs/best.md has its scores.

@@ -11,6 +11,7 @@ import pytest
 from flax import nnx
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import save_file
 
 import jaxsal
 from jaxsal import image, models, sphere
@@ -24,6 +25,7 @@ from jaxsal.nn.weights import get_weights
 from jaxsal.settings import DataSettings
 from jaxsal.training.config import read_config
 from jaxsal.trunks.hub import DINOV2, PINNED
+from jaxsal.trunks.siglip import SigLIP2
 from tests.helpers import CONFIGS, assert_trees_close, correlation, gpano, uniform, write_scenes
 
 
@@ -59,6 +61,25 @@ def test_mobilenet_equals_timms(hub):
     expected = mobilenet_taps(imagenet_mobilenet(), torch.tensor(pixels).permute(0, 3, 1, 2))
     for ours, theirs in zip(features_of(models.MobileNetV3, pixels), expected, strict=True):
         assert_allclose(ours, theirs.detach().permute(0, 2, 3, 1), atol=5e-4)
+
+
+@pytest.mark.slow
+def test_siglip_equals_transformers(monkeypatch, tmp_path):
+    """With seeded weights under the published names, since the real ones are 1.5 GB."""
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    network = transformers.SiglipVisionModel(transformers.SiglipVisionConfig(image_size=384))
+    tower = getattr(network, "vision_model", network).eval()
+    tensors = {f"vision_model.{name}": x.numpy() for name, x in tower.state_dict().items()}
+    save_file(tensors, tmp_path / "model.safetensors")
+    monkeypatch.setenv("JAXSAL_SIGLIP2", str(tmp_path / "model.safetensors"))
+    pixels = uniform(1, 64, 96, 3)
+    with torch.no_grad():
+        scaled = torch.tensor(2 * pixels - 1).permute(0, 3, 1, 2)
+        states = network(scaled, output_hidden_states=True, interpolate_pos_encoding=True)
+        expected = [tower.post_layernorm(states.hidden_states[block]) for block in (6, 9, 11)]
+    for ours, theirs in zip(features_of(SigLIP2, pixels), expected, strict=True):
+        assert_allclose(ours, theirs.reshape(1, 4, 6, -1), atol=1e-3)
 
 
 @pytest.mark.slow
@@ -102,7 +123,7 @@ def test_lite_is_small_offline_and_compiled_once(monkeypatch, caplog):
     pixels[40:64, 180:204] = 255, 0, 0
     assert jaxsal.predict(pixels)[30:74, 170:214].sum() > 0.5
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        for shape in ((1, 1), (333, 77), (50, 700)):
+        for shape in ((1, 1), (90, 130), (333, 77), (50, 700)):
             density = jaxsal.predict((255 * uniform(*shape, 3)).astype(np.uint8))
             assert (
                 density.shape == shape and density.min() > 0 and density.sum() == pytest.approx(1)

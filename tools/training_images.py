@@ -2,7 +2,7 @@
 
     python -m tools.training_images DATA FONTS OUT
 
-DATA holds `flat/`, `sphere/` and `video/`, as docs/lite.md describes, and FONTS holds TrueType
+DATA holds `flat/`, `sphere/` and `video/`, each with `train` and `val` splits, and FONTS holds TrueType
 files. OUT gets `sets/`, with the eye-tracking sets and a synthetic one, and `unlabelled/`, for a
 teacher to label. Nothing is made from a validation image.
 """
