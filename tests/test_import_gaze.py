@@ -326,6 +326,7 @@ def test_a_turned_sphere_is_noticed(tmp_path, cli):
 
 @pytest.mark.slow
 def test_folds_score_each_image_by_a_run_that_never_saw_it(export, cli, tmp_path):
+    from jaxsal import predict
     from jaxsal.checkpoints import load_model
     from jaxsal.data.leaks import unknown_to
 
@@ -346,8 +347,10 @@ def test_folds_score_each_image_by_a_run_that_never_saw_it(export, cli, tmp_path
     with (run / "3-folds/scores.csv").open() as file:
         for row in csv.DictReader(file):
             example, model = unseen[row["image"]]
-            cc = np.corrcoef(model(example.pixels()).ravel(), example.truth().ravel())[0, 1]
-            assert float(row["cc"]) == pytest.approx(cc, abs=0.003)
+            cc = np.corrcoef(predict(example.image, model=model).ravel(), example.truth().ravel())[
+                0, 1
+            ]
+            assert float(row["cc"]) == pytest.approx(cc, abs=1e-4)
     # Mirror images have a folder of their own, and the folds add none.
     prepared = tmp_path.parent.glob("cache*/prepared/*/" + f"{examples[0].checksum}.*")
     assert len(list(prepared)) == 2

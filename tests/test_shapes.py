@@ -77,7 +77,7 @@ def test_a_long_image_is_the_same_under_jit_and_has_a_gradient(lite):
 
 def test_training_takes_each_shape_and_window_with_its_own_truth(tmp_path):
     """Each image is its own map, so that they can be compared after any cutting and mirroring."""
-    for split, shapes in {"train": [(120, 160), (160, 120), (600, 160)], "val": [(90, 90)]}.items():
+    for split, shapes in {"train": [(120, 160), (160, 120), (640, 160)], "val": [(90, 90)]}.items():
         (tmp_path / split / "images").mkdir(parents=True)
         for index, shape in enumerate(shapes):
             pixels = photo(shape)[:: 1 if split == "train" else -1, :, 1]

@@ -2,9 +2,9 @@
 
     python -m tools.training_images DATA FONTS OUT
 
-DATA holds `flat/`, `sphere/` and `video/`, each with `train` and `val` splits, and FONTS holds TrueType
-files. OUT gets `sets/`, with the eye-tracking sets and a synthetic one, and `unlabelled/`, for a
-teacher to label. Nothing is made from a validation image.
+DATA holds `flat/`, `sphere/` and `video/`, and FONTS holds TrueType files. OUT gets `sets/`, with
+the eye-tracking sets and a synthetic one, and `unlabelled/`, for a teacher to label. Nothing is
+made from a validation image.
 """
 
 import sys
