@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from jaxsal.data import read_split
 from jaxsal.data.synthetic import render
+from jaxsal.io.cache import cache_folder
 from tests.helpers import CONFIGS, contents, panorama, photo
 
 POINTS = np.array([[40.0, 30], [200, 100], [310, 230], [160, 120]])  # On a 320×240 image.
@@ -352,7 +353,7 @@ def test_folds_score_each_image_by_a_run_that_never_saw_it(export, cli, tmp_path
             ]
             assert float(row["cc"]) == pytest.approx(cc, abs=1e-4)
     # Mirror images have a folder of their own, and the folds add none.
-    prepared = tmp_path.parent.glob("cache*/prepared/*/" + f"{examples[0].checksum}.*")
+    prepared = cache_folder().glob(f"prepared/*/{examples[0].checksum}.*")
     assert len(list(prepared)) == 2
     said = " ".join(cli("eval", "--ckpt", run, "--split", "all", "--out", tmp_path / "o").split())
     assert "of them chose a model's epoch" in said
