@@ -1,92 +1,76 @@
-"""Fit and score the sphere pipeline's constants, leave-one-out.
+"""Fit a readout's constants for the sphere, and score them by cross-validation over scenes.
 
-python -m benchmarks.sphere PANORAMAS HEAD_LATITUDES.csv HEAD_MAPS HEAD_LOGS
+python -m benchmarks.sphere MODEL GAZE HEAD
 
-The first, third and fourth are folder data sets. The table has the columns latitude and samples.
+The last two are folders of data sets. Head directions are blurred by 6°.
 """
 
 import sys
+from dataclasses import asdict
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 
 from jaxsal import metrics, sphere
-from jaxsal.data.example import Example
+from jaxsal.choices import Target
 from jaxsal.data.splits import read_split
 from jaxsal.evaluation import Judge
+from jaxsal.image import resize_map
 from jaxsal.inference.opening import open_predictor
 from jaxsal.io.resizing import fit_map
-from jaxsal.models.readout.model import SPHERE_SHAPE, anchored_views, rotated_back
-from jaxsal.nn.viewing import VIEWING, Viewing
+from jaxsal.models.readout.panoramas import anchored, joined, rotated_back
+from jaxsal.nn.viewing import Viewing
 from jaxsal.settings import DataSettings
 
-MODELS = ("lite", "best")
-START = np.log([0.7, 50, 0.3])  # Gain, scale and floor.
+FOLDS, COARSE = 4, (64, 128)
+# The logarithms of the gain, blur, scale, power and floor, and tens of degrees north.
+START = {"gaze": [*np.log([0.5, 4, 30, 2, 0.5]), 0], "head": [*np.log([0.5, 10, 15, 1.3, 0.05]), 0]}
 
 
-def blended_scores(examples: list[Example]) -> np.ndarray:
-    """[model, panorama, height, width]."""
-
-    def one(name: str, example: Example) -> jax.Array:
-        predictor = open_predictor(name)
-        shape = predictor.model.sphere_size
-        views, turn = anchored_views(example.pixels(shape), shape[0] // 2)
-        scores = predictor.model.view_scores(views, predictor.run)
-        return rotated_back(sphere.blend_views(scores, SPHERE_SHAPE), turn)
-
-    return np.array([[one(name, example) for example in examples] for name in MODELS])
+def scores_of(name: str, pixels: np.ndarray) -> np.ndarray:
+    predictor = open_predictor(name)
+    model, (panorama, turn) = predictor.model, anchored(pixels[None])
+    scores = model.picture_scores(model.pictures(panorama), predictor.run)
+    return np.asarray(rotated_back(joined(scores, model.settings.band), turn))[0]
 
 
-def correlations(scores: np.ndarray, example: Example, viewing: Viewing) -> list[float]:
-    """Each model's CC, as `eval.py` takes it."""
-    judge = Judge(example.truth(), projection="sphere")
-    maps = np.asarray(viewing.density(scores))
-    return [judge(fit_map(values, judge.shape, "sphere"))["cc"] for values in maps]
+def fit(name: str, root: str, target: Target) -> None:
+    examples = read_split(DataSettings(root, sigma=6), "all").examples
+    size = open_predictor(name).model.sphere_size
+    scores = np.array([scores_of(name, example.pixels(size)) for example in examples])
+    coarse, truths = resize_map(scores, COARSE), np.array([e.truth(COARSE) for e in examples])
 
-
-def fit_gaze(examples: list[Example]) -> None:
-    """Both models share the constants, which maximise their mean CC."""
-    scores = blended_scores(examples)
-    truths = np.stack([example.truth(SPHERE_SHAPE) for example in examples])
-
-    def viewing_of(logarithms: np.ndarray) -> Viewing:
-        gain, scale, floor = jnp.exp(logarithms)
-        return VIEWING["gaze"]._replace(gain=gain, scale=scale, floor=floor)
+    def viewing_of(numbers: np.ndarray) -> Viewing:
+        # Heads keep to the horizon; a fitted centre scored worse.
+        return Viewing(*jnp.exp(numbers[:5]), 10 * numbers[5] * (target == "gaze"))
 
     @jax.jit
     @jax.value_and_grad
-    def loss(logarithms: np.ndarray, kept: np.ndarray) -> jax.Array:
-        maps = viewing_of(logarithms).density(scores)
-        each = metrics.cc(maps, truths, weights=sphere.area_weights(SPHERE_SHAPE)).mean(0)
-        return -100 * jnp.average(each, weights=kept)
+    def loss(numbers: np.ndarray, kept: np.ndarray) -> jax.Array:
+        maps = viewing_of(numbers).density(coarse)
+        each = metrics.cc(maps, truths, weights=sphere.area_weights(COARSE))
+        drift = jnp.sum((numbers - np.array(START[target])) ** 2)
+        return -100 * jnp.average(each, weights=kept) + 0.1 * drift
 
-    def fit(kept: np.ndarray) -> Viewing:
-        return viewing_of(minimize(loss, START, (kept,), "BFGS", True, tol=0.01).x)
+    def fitted(kept: np.ndarray) -> Viewing:
+        found = minimize(loss, START[target], (1.0 * kept,), "BFGS", True, tol=0.02).x
+        return Viewing(**{k: round(float(v), 2) for k, v in asdict(viewing_of(found)).items()})
 
-    folds = 1 - np.eye(len(examples))
-    held_out = [correlations(scores[:, i], e, fit(folds[i])) for i, e in enumerate(examples)]
-    print("On all:", *(f"{k} {v:.3g}" for k, v in fit(folds.max(0))._asdict().items()))
-    print(f"Leave-one-out CC of {MODELS}:", np.mean(held_out, 0).round(4))
-
-
-def fit_head(latitudes: str, examples: list[Example]) -> None:
-    latitude, samples = np.loadtxt(latitudes, delimiter=",", skiprows=1).T
-
-    def surprise(scale: float) -> float:
-        mass = np.exp(-np.abs(latitude) / scale) * np.cos(np.radians(latitude))
-        return -samples @ np.log(mass / mass.sum())
-
-    print(f"Most likely scale of head latitude: {minimize_scalar(surprise, (5, 30)).x:.1f}°")
-    scores = blended_scores(examples)
-    for label, viewing in (VIEWING | {"head prior": VIEWING["head"]._replace(gain=0)}).items():
-        table = [correlations(scores[:, i], e, viewing) for i, e in enumerate(examples)]
-        print(f"  {label}: CC of {MODELS}", np.mean(table, 0).round(3))
+    folds = np.arange(len(examples)) % FOLDS
+    fits, rows = [fitted(folds != fold) for fold in range(FOLDS)], []
+    for example, own, fold in zip(examples, scores, folds, strict=True):
+        judge = Judge(example.truth(), projection="sphere")
+        maps = (np.asarray(fits[fold].density(x)) for x in (own, 0 * own))
+        rows.append([judge(fit_map(values, judge.shape, "sphere"))["cc"] for values in maps])
+    print(
+        target, len(examples), "scenes: CC {:.3f}, the prior alone {:.3f}".format(*np.mean(rows, 0))
+    )
+    print("  without the val splits:", fitted(np.array(["val/" not in e.name for e in examples])))
 
 
 if __name__ == "__main__":
-    panoramas, latitudes, *heads = sys.argv[1:]
-    fit_gaze(read_split(DataSettings(panoramas), "all").examples)
-    head_sets = (read_split(DataSettings(root, sigma=3.34), "all").examples for root in heads)
-    fit_head(latitudes, [example for examples in head_sets for example in examples])
+    model, gaze, head = sys.argv[1:]
+    fit(model, gaze, "gaze")
+    fit(model, head, "head")

@@ -11,11 +11,9 @@ python train.py --config configs/fusion.py:composed --config.data.root=DIR
     The shipped `fusion`: over `lite`, on spheres composed of DIR's flat photographs.
 """
 
-import dataclasses
-
 from ml_collections import ConfigDict
 
-from jaxsal.training.config import EYE_TRACKING, default_config
+from jaxsal.training.config import default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -34,18 +32,21 @@ def get_config(variant: str = "") -> ConfigDict:
         config.train.epochs = 20
         config.train.batch_size = 1  # Ours: one panorama, which is six faces.
         config.train.learning_rate = 1e-3  # Ours.
-    elif variant in ("", "composed"):
+    elif variant in ("", "shipped", "composed"):
+        config.model.start = "average"
+        config.model.prior = "zonal"
         config.model.view_size = 128
         config.model.face_size = 16
         config.model.scale = "sphere"
         config.model.stacking = "aligned"
         config.model.padding = "cube"
-        config.train.epochs = 12
+        config.rotations = 4
+        config.train.epochs = 6
         config.train.batch_size = 4
         config.train.learning_rate = 3e-3
         config.train.schedule = "cosine"
     else:
-        raise ValueError(f"no variant {variant!r}; there are :paper and :composed")
+        raise ValueError(f"no variant {variant!r}; there are :paper, :shipped and :composed")
 
     if variant == "composed":
         config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 320})
@@ -53,5 +54,6 @@ def get_config(variant: str = "") -> ConfigDict:
         config.model.view_size = 320
         config.model.face_size = 24
         config.model.prior = "latitude"
+        config.rotations = 1
         config.train.epochs = 5
     return config

@@ -42,10 +42,10 @@ def test_zoom_moves_both_alike_and_shows_no_border():
     image = 0.5 + IMAGE / 2
     spot = np.zeros(image.shape[:2], np.float32)
     spot[len(spot) // 2, spot.shape[1] // 3] = 3
-    zoom = jax.vmap(augmentation.zoom, (0, None, None, None, None))
-    _, spread, counts = zoom(KEYS[:20], image, spot, 0.3, spot)
+    zoom = jax.vmap(lambda *a: augmentation.zoom(*a, most=0.3), (0, None, None, None))
+    _, counts, spread = zoom(KEYS[:20], image, spot, spot)
     assert (counts.max((1, 2)) == 3).all() and (counts.sum((1, 2)) == 3).all()
     assert_allclose((spread * counts).max((1, 2)) / 3, spread.max((1, 2)), rtol=1e-5)
-    images, maps, _ = zoom(KEYS[:20], image, image[..., 0], 0.3, spot)
+    images, _, maps = zoom(KEYS[:20], image, spot, image[..., 0])
     assert_allclose(images[..., 0], maps, atol=1e-6)
     assert images.min() >= 0.5 and np.abs(images - image).mean() > 0.05

@@ -1,9 +1,6 @@
 """Videos as cameras and editors write them."""
 
-import csv
-import shutil
 import struct
-import subprocess
 from fractions import Fraction
 
 import av
@@ -18,45 +15,9 @@ from jaxsal.inference.tiles import frame_shares
 from jaxsal.io import layouts
 from jaxsal.io.describing import Asked, described
 from jaxsal.io.images import Picture
-from jaxsal.io.video import Video, video_writer
+from jaxsal.io.video import Video
+from tests.films import ffmpeg, film, needs_ffmpeg, table, tagged, video_writer
 from tests.helpers import directions, painted, panorama, peak, photo, redness, spot
-
-needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
-
-
-def film(path, pixels, times=(0, 0.1, 0.2)):
-    with video_writer(path, pixels.shape[:2], Fraction(10)) as write:
-        for time in times:
-            write(time, pixels)
-    return path
-
-
-def ffmpeg(*words):
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, words)], check=True)
-    return words[-1]
-
-
-def box(name, *parts):
-    return struct.pack(">I4s", 8 + sum(map(len, parts)), name) + b"".join(parts)
-
-
-def tagged(path, *, stereo=0, bounds=(0, 0, 0, 0), cubemap=False, pitch=0):
-    """Add Google's Spherical Video V2 boxes. `bounds` are top, bottom, left and right."""
-    edges = struct.pack(">5I", 0, *(int(bound * 2**32) for bound in bounds))
-    pose = box(b"prhd", struct.pack(">4i", 0, 0, pitch << 16, 0))
-    projection = box(b"proj", pose, box(b"cbmp", bytes(12)) if cubemap else box(b"equi", edges))
-    added = box(b"st3d", bytes([0, 0, 0, 0, stereo])) + box(
-        b"sv3d", box(b"svhd", bytes(5)), projection
-    )
-    data = bytearray(path.read_bytes())
-    at = data.rindex(b"moov")
-    for name in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
-        at = data.index(name, at)
-        size = int.from_bytes(data[at - 4 : at])
-        data[at - 4 : at] = (size + len(added)).to_bytes(4)
-    data[at - 4 + size : at - 4 + size] = added
-    path.write_bytes(data)
-    return path
 
 
 def first_frame(path):
@@ -66,10 +27,6 @@ def first_frame(path):
 
 def first_map(path, **options):
     return next(jaxsal.predict_video(path, **options))[1]
-
-
-def table(path, column):
-    return np.array([float(row[column]) for row in csv.DictReader(path.read_text().splitlines())])
 
 
 @pytest.mark.parametrize(
@@ -174,14 +131,6 @@ def test_hdr_is_tone_mapped(transfer, tmp_path):
         tmp_path / "hdr.mkv",
     )
     assert np.abs(first_frame(hdr) / 1.0 - first_frame(clean)).mean() < 5
-
-
-def test_what_is_written_is_tagged_with_its_colours(tmp_path):
-    path = film(tmp_path / "a.mp4", np.full((32, 32, 3), (200, 30, 30), np.uint8))
-    with av.open(path) as container:
-        frame = next(container.decode(video=0))
-    luma = 16 + 219 * np.dot([0.2126, 0.7152, 0.0722], [200, 30, 30]) / 255
-    assert frame.colorspace == 1 and frame.to_ndarray()[0, 0] == pytest.approx(luma, abs=1.5)
 
 
 def test_clips_that_are_joined_follow_each_other(tmp_path):

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxsal import sphere, viewport
 from jaxsal.io.encoders import write_addroi
-from jaxsal.io.video import Video, video_writer
+from jaxsal.io.video import Video
+from tests.films import video_writer
 from tests.helpers import gpano, uniform
 
 SHAPE = (180, 360)

@@ -16,6 +16,10 @@ _PROTOCOLS = ("default", "mit", "mds", "salient360-2017", "salient360-2018")
 _SPLITS = ("train", "val", "test", "all")
 _PLACEMENTS = ("fit", "fill", "shrink", "actual", "stretch")
 _UNITS = ("pixels", "fraction", "percent", "degrees", "radians")
+_PRESETS = (
+    *("ultrafast", "superfast", "veryfast", "faster", "fast"),
+    *("medium", "slow", "slower", "veryslow", "placebo"),
+)
 _OVERRIDE = "--config."
 _MOST_TILES, _MOST_KBPS = (90, 180), 1e9
 
@@ -33,7 +37,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     for name, module, add_flags in (
         ("predict", "predict", _predict),
         ("views", "views", _views),
+        ("crop", "crop", _crop),
         ("tiles", "tiles", _tiles),
+        ("encode", "encode", _encode),
         ("import-gaze", "import_gaze", _import_gaze),
         ("train", "runs", _train),
         ("eval", "runs", _evaluate),
@@ -85,9 +91,33 @@ def _predict(command: Parser) -> None:
 
 
 def _views(command: Parser) -> None:
-    """Find the viewports of a panorama that hold the most attention."""
-    _mapping_flags(command, "panoramas, folders of them, or .npy maps")
+    """Find a panorama's best viewports, or make a flat film of a 360° video's best view."""
+    _mapping_flags(command, "panoramas, 360° videos, folders, or .npy maps")
     _view_flags(command)
+    _video_flags(command)
+    command.set_defaults(fov=None)
+    command.epilog = "A film's view is 90° across and 16:9, unless --fov says otherwise."
+
+
+def _crop(command: Parser) -> None:
+    """Crop flat images and videos to other aspect ratios, around where people look."""
+    _mapping_flags(command, "images, videos, folders, or .npy maps")
+    command.add_argument(
+        "--aspect", type=_aspects, required=True, metavar="W:H[,W:H...]", help="as in 9:16,1:1"
+    )
+    _video_flags(command)
+
+
+def _encode(command: Parser) -> None:
+    """Encode flat or 360° videos with their bits where people look."""
+    _mapping_flags(command, "videos or folders")
+    add, add_rate = command.add_argument, command.add_mutually_exclusive_group().add_argument
+    add_rate("--crf", type=_number(float, 0, 51), help="default: 23 for h264, and 28 for hevc")
+    add_rate("--bitrate", type=_number(float, 1, 2e6), metavar="KBPS", help="of the pictures")
+    add("--codec", type=str.lower, choices=("h264", "hevc"), default="h264", help="default: h264")
+    add("--preset", choices=_PRESETS, default="medium", metavar="NAME", help="default: medium")
+    _offset_flags(command)
+    _video_flags(command)
 
 
 def _tiles(command: Parser) -> None:
@@ -108,20 +138,7 @@ def _tiles(command: Parser) -> None:
         metavar="KBPS",
         help="of each tile; default: a quarter of an even split",
     )
-    add(
-        "--qp-strength",
-        type=_number(float, 0, 51),
-        default=3.0,
-        metavar="QP",
-        help="for each halving of a share; default: 3",
-    )
-    add(
-        "--qp-limit",
-        type=_number(int, 0, 51),
-        default=12,
-        metavar="QP",
-        help="the largest offset; default: 12",
-    )
+    _offset_flags(command)
     add(
         "--frame-size",
         type=_size,
@@ -326,20 +343,36 @@ def _view_flags(command: Parser, *, counted: bool = True) -> None:
         )
 
 
+def _offset_flags(command: Parser) -> None:
+    add = command.add_argument
+    add(
+        "--qp-strength",
+        type=_number(float, 0, 51),
+        default=3.0,
+        metavar="QP",
+        help="for each halving of a share; default: 3",
+    )
+    add(
+        "--qp-limit",
+        type=_number(int, 0, 51),
+        default=12,
+        metavar="QP",
+        help="the largest offset; default: 12",
+    )
+
+
 def _video_flags(command: Parser) -> None:
     command.add_argument(
         "--rate",
         type=_number(float, 1e-6, 1000),
-        default=1.0,
         metavar="FPS",
-        help="frames of a video that the model sees; default: 1",
+        help="frames of a video that the model sees; default: 5, or 1 if it knows no motion",
     )
     command.add_argument(
         "--smoothing",
         type=_number(float, 0, 1e6),
-        default=1.0,
         metavar="SECONDS",
-        help="time constant of a video's maps; default: 1",
+        help="time constant of a video's maps; default: 0, or 1 if the model knows no motion",
     )
 
 
@@ -375,6 +408,17 @@ def _placement(text: str) -> str | tuple[float, ...]:
         known = ", ".join(_PLACEMENTS)
         raise argparse.ArgumentTypeError(f"write {known} or LEFT,TOP,WIDTH,HEIGHT, not {text!r}")
     return tuple(map(float, text.split(",")))
+
+
+def _aspects(text: str) -> dict[str, float]:
+    ratios = {}
+    for word in _words(text.lower()):
+        parts = re.fullmatch(r"(\d{1,5}(?:\.\d{1,5})?)[:x×/](\d{1,5}(?:\.\d{1,5})?)", word)
+        width, height = map(float, parts.groups()) if parts else (0, 0)
+        if not (parts and width and height):
+            raise argparse.ArgumentTypeError(f"write WIDTH:HEIGHT, as in 9:16, not {word!r}")
+        ratios[":".join(parts.groups())] = width / height
+    return ratios
 
 
 def _grid(text: str) -> tuple[int, ...]:

@@ -3,9 +3,11 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -15,9 +17,9 @@ from jaxsal.cli import report
 from jaxsal.cli.arguments import PRECISIONS
 from jaxsal.errors import InputError, first_line, require
 from jaxsal.inference.api import SPHERE_WIDTH
-from jaxsal.inference.opening import DEFAULT_MODEL, open_predictor
+from jaxsal.inference.opening import DEFAULT_MODEL, for_video, open_predictor
 from jaxsal.inference.predictor import Predictor
-from jaxsal.inference.video import Moment, moments
+from jaxsal.inference.video import Moment, moments, saved_moments
 from jaxsal.io import layouts
 from jaxsal.io.describing import Asked, Evidence, describe, described
 from jaxsal.io.description import Description
@@ -26,7 +28,7 @@ from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 from jaxsal.io.maps import ARRAY_SUFFIXES, MAP_SUFFIXES, MapFolder, read_map, tagged_map
 from jaxsal.io.outputs import Outputs, not_ours, sweep
 from jaxsal.io.values import linear
-from jaxsal.io.video import VIDEO_SUFFIXES, Video
+from jaxsal.io.video import VIDEO_SUFFIXES, Frame, Video
 from jaxsal.nn.density import finished
 from jaxsal.threads import in_threads
 
@@ -42,7 +44,7 @@ class Input:
     arguments: Namespace
     out: Outputs
     asked: Asked
-    predictor: Predictor | None
+    predictor: Callable[[bool], Predictor] | None  # From whether it is for a video.
     saved: MapFolder | None
 
     @property
@@ -58,6 +60,12 @@ class Input:
     ) -> None:
         self.out.write(self.stem + suffix, write, *content, **more)
 
+    @contextmanager
+    def opened(self, suffix: str, writer: Any, *options: Any, **more: Any) -> Iterator[Any]:
+        """`write`, for a writer that is a context manager."""
+        with self.out.file(self.stem + suffix) as path, writer(path, *options, **more) as opened:
+            yield opened
+
     def image(self) -> tuple[np.ndarray, Description, Picture | None]:
         """The density, from the model or from the user's own map."""
         arguments, path, picture = self.arguments, self.path, None
@@ -69,8 +77,9 @@ class Input:
             found = described(picture := Picture(path), self.asked)
         shape = found.map_shape(arguments.sphere_width or SPHERE_WIDTH)
         if picture and self.predictor:
-            shown = self.predictor.shown(picture.pixels, found, found.eye_shape)
-            return self.predictor.density(shown, found, shape, arguments.target), found, picture
+            predictor = self.predictor(False)
+            shown = predictor.shown(picture.pixels, found, found.eye_shape)
+            return predictor.density(shown, found, shape, arguments.target), found, picture
         if picture:
             path = self.saved.of(path) if self.saved else arguments.map
             values = linear(read_map(path, [found.shape]), arguments.map_values, path)
@@ -83,19 +92,25 @@ class Input:
         )
 
     def video(self) -> tuple[Video, Description, Iterator[Moment]]:
-        require(self.predictor, f"{self.path} is a video, and --map is for images")
-        assert self.predictor
-        video, options = Video(self.path), ("target", "rate", "smoothing")
+        """Each frame with its density, from the model or from the maps that the user saved."""
+        arguments, video = self.arguments, Video(self.path)
         found = described(video, self.asked)
-        stream = moments(
-            video, found, self.predictor, **{o: getattr(self.arguments, o) for o in options}
-        )
-        frames = video.duration and round(video.duration * video.rate)
-        return (
-            video,
-            found,
-            iter(tqdm(stream, self.stem, frames, False, disable=None, unit="frame")),
-        )
+        if self.predictor:
+            options = {name: getattr(arguments, name) for name in ("target", "rate", "smoothing")}
+            stream = moments(video, found, self.predictor(True), **options)
+        else:
+            path = self.saved.of(self.path) if self.saved else arguments.map
+            stream = saved_moments(video, found, path, arguments.map_values)
+        return video, found, _with_progress(stream, video, self.stem)
+
+    def frames_again(self, video: Video) -> Iterator[Frame]:
+        """For a second pass, without the repeats of a held frame."""
+        return _with_progress(video.distinct_frames(), video, f"{self.stem}, writing")
+
+
+def _with_progress(items: Iterable[Any], video: Video, name: str) -> Iterator[Any]:
+    frames = video.duration and round(video.duration * video.rate)
+    return iter(tqdm(items, name, frames, False, disable=None, unit="frame"))
 
 
 def for_each(
@@ -114,14 +129,10 @@ def for_each(
     maps = files_in(arguments.map, MAP_SUFFIXES) if saved else [*filter(None, [arguments.map])]
     require(len(paths) == 1 or saved or not maps, "for several inputs, --map must be a folder")
     if not arguments.map and any(path.suffix.lower() not in ARRAY_SUFFIXES for path in paths):
-        dtype = PRECISIONS[arguments.precision or "auto"]
-        model = arguments.model or DEFAULT_MODEL
-        predictor = open_predictor(model, arguments.base, dtype, arguments.map_values)
-    asked = Asked(
-        arguments.projection,
-        arguments.stereo,
-        expects or (predictor.expects if predictor else None),
-    )
+        predictor = cache(partial(_predictor, arguments))
+        own = predictor(paths[0].suffix.lower() in VIDEO_SUFFIXES).expects
+        expects = expects or own
+    asked = Asked(arguments.projection, arguments.stereo, expects)
     inputs = [
         Input(path, stem, arguments, out, asked, predictor, saved)
         for path, stem in zip(paths, _stems(paths), strict=True)
@@ -150,6 +161,12 @@ def for_each(
         with tqdm.external_write_mode():
             report(result) if isinstance(result, InputError) else print(printable(result))
     return int(failed)
+
+
+def _predictor(arguments: Namespace, is_video: bool) -> Predictor:
+    model, dtype = arguments.model or DEFAULT_MODEL, PRECISIONS[arguments.precision or "auto"]
+    source = for_video(model) if is_video else model
+    return open_predictor(source, arguments.base, dtype, arguments.map_values)
 
 
 def input_files(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Path]:

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,15 @@ from jaxsal.cli.inputs import Input, for_each
 from jaxsal.cli.views import describe_views
 from jaxsal.errors import require
 from jaxsal.inference.opening import DEFAULT_MODEL
-from jaxsal.io import layouts, pictures
+from jaxsal.io import layouts, pictures, samples
 from jaxsal.io.description import Description
+from jaxsal.io.films import film_writer
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 from jaxsal.io.pages import data_uri, write_page
-from jaxsal.io.resizing import fit_map, fit_within
-from jaxsal.io.tables import csv_writer
-from jaxsal.io.video import VIDEO_SUFFIXES, video_writer
+from jaxsal.io.resizing import even, fit_map, fit_within
+from jaxsal.io.video import VIDEO_SUFFIXES
 
-_VIDEO_FORMATS = {"npy": (".npy", ".samples.csv"), "overlay": (".overlay.mp4",)}
+_VIDEO_FORMATS = {"npy": samples.SUFFIXES, "overlay": (".overlay.mp4",)}
 _VIEWER_WIDTH, _VIDEO_SIDE = 4096, 1280
 
 
@@ -76,30 +75,20 @@ def _write_viewer(each: Input, density: np.ndarray, found: Description, picture:
 def _video(each: Input) -> Description:
     require(_outputs(each), f"{each.path} is a video, which can be saved as npy and overlay")
     (video, found, moments), save = each.video(), each.arguments.save
-    height, width = (side + side % 2 for side in fit_within(found.shape, _VIDEO_SIDE))
+    shape = even(fit_within(found.shape, _VIDEO_SIDE))
     with ExitStack() as files:
-
-        def opened(suffix: str, writer: Any, *options: object) -> Any:
-            path = files.enter_context(each.out.file(each.stem + suffix))
-            return files.enter_context(writer(path, *options))
-
         if "npy" in save:
-            add_row, add_map = (
-                opened(".samples.csv", csv_writer),
-                opened(".npy", pictures.stack_writer),
-            )
-            add_row(["seconds", "cut"])
+            add_sample = files.enter_context(samples.samples_writer(each.out, each.stem))
         if "overlay" in save:
-            add_frame = opened(".overlay.mp4", video_writer, (height, width), video.rate)
+            film = each.opened(".overlay.mp4", film_writer, video, shape, in_srgb=True)
+            add_frame = files.enter_context(film).add_rgb
         for frame, density, is_sampled, is_cut in moments:
             if is_sampled and "npy" in save:
-                add_map(density)
-                add_row([round(frame.time, 4), is_cut])
+                add_sample(frame.time, density, is_cut)
             if "overlay" in save:
                 if is_sampled:
-                    tint = pictures.heat(layouts.packed_map(density, found, (height, width)))
-                add_frame(frame.time, shown := pictures.tinted(frame.pixels((height, width)), tint))
-        if "overlay" in save and video.end > frame.time + 2 / video.rate:  # It was held.
-            add_frame(video.end - 1 / video.rate, shown)
+                    tint = pictures.heat(layouts.packed_map(density, found, shape))
+                if not frame.is_repeat:
+                    add_frame(frame, pictures.tinted(frame.pixels(shape), tint))
     video.require_whole("what came before is written")
     return found

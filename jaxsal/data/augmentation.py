@@ -3,6 +3,7 @@
 Each takes one RGB image in [0, 1]; use `jax.vmap` for a batch.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -24,14 +25,14 @@ def augment_batch(
     batch = {name: x if name == "image" else x.astype(jnp.float32) for name, x in batch.items()}
     if "image" not in batch:
         return batch
-    image, truth, counts = to_float(batch["image"]), batch["truth"], batch["fixations"]
+    names = ["image", "fixations", "truth", *batch.keys() & {"hints"}]
+    arrays: Any = [to_float(batch["image"]), *(batch[name] for name in names[1:])]
     if keys is not None and train.zoom:
-        zoomed: Any = jax.vmap(zoom, (0, 0, 0, None, 0))
-        image, truth, counts = zoomed(fold_keys(keys, 0), image, truth, train.zoom, counts)
+        arrays = jax.vmap(partial(zoom, most=train.zoom))(fold_keys(keys, 0), *arrays)
     if keys is not None and train.augment:
-        may_flip = batch.get("may_flip", jnp.ones((len(image), 1)))[:, 0] > 0
-        image, truth, counts = jax.vmap(augment)(keys, image, truth, counts, may_flip=may_flip)
-    return batch | {"image": image, "truth": truth, "fixations": counts}
+        may_flip = batch.get("may_flip", jnp.ones((len(keys), 1)))[:, 0] > 0
+        arrays = jax.vmap(augment)(keys, *arrays, may_flip=may_flip)
+    return batch | dict(zip(names, arrays, strict=True))
 
 
 def augment(
@@ -57,22 +58,22 @@ def augment(
     return image, *flipped
 
 
-def zoom(key: Array, image: Image, truth: Map, most: float, counts: Map) -> tuple[Image, Map, Map]:
+def zoom(key: Any, image: Image, counts: Map, *maps: Map, most: float) -> tuple[Array, ...]:
     """Enlarge a random part by up to 1 + `most` along each axis. The paper does not do this."""
     growth, place = jax.random.uniform(key, (2, 2))
     scale, shift = 1 + most * growth, -most * growth * place
-    image, truth = (
+    image, *zoomed = (
         jax.image.scale_and_translate(
             x, x.shape, (0, 1), scale, shift * jnp.array(x.shape[:2]), "linear"
         )
-        for x in (image, truth)
+        for x in (image, *maps)
     )
     # Counts move whole, each to the pixel that its own pixel's centre goes to.
     rows, columns = (
         jax.nn.one_hot(jnp.floor((jnp.arange(n) + 0.5) * scale[i] + shift[i] * n).astype(int), n)
         for i, n in enumerate(counts.shape)
     )
-    return image, truth, jnp.linalg.multi_dot([rows.T, counts, columns], precision="highest")
+    return image, jnp.linalg.multi_dot([rows.T, counts, columns], precision="highest"), *zoomed
 
 
 def blur3(image: Image, sigma: Array) -> Image:

@@ -73,26 +73,26 @@ class Example:
     def bin_shapes(self) -> list[Shape]:
         """The shapes that a headerless map of this image may have."""
         own = map_shape(self.map) if self.map else None
-        return [self._found.shape, *filter(None, [own])]
+        return [self.found.shape, *filter(None, [own])]
 
     def pixels(self, shape: Shape | None = None) -> np.ndarray:
         """8-bit RGB, at its own size unless `shape` is given."""
-        read, found = self._picture().pixels, self._found
+        read, found = self._picture().pixels, self.found
         return layouts.levelled(
             layouts.unpacked(read, found, shape or self.shape, extend=True), found
         )
 
     def placed(self, values: np.ndarray) -> np.ndarray:
         """A map of the image's file, put where `pixels` puts the image."""
-        return layouts.levelled(layouts.unpacked_map(values, self._found), self._found)
+        return layouts.levelled(layouts.unpacked_map(values, self.found), self.found)
 
     def covered(self, shape: Shape) -> np.ndarray | None:
         """The part of the sphere that a cropped panorama shows."""
-        inside = layouts.covered(self._found, shape)
+        inside = layouts.covered(self.found, shape)
         return (
             None
             if inside is None
-            else layouts.levelled(inside.astype(np.float32), self._found) > 0.5
+            else layouts.levelled(inside.astype(np.float32), self.found) > 0.5
         )
 
     def arrays(self, shape: Shape | None, map_shape: Shape, *, mirror: bool = False) -> Arrays:
@@ -130,7 +130,7 @@ class Example:
         return fit_map(values.clip(0), shape or values.shape, self.projection)
 
     @property
-    def _found(self) -> Description:
+    def found(self) -> Description:
         return self.stored or Description(self.shape, self.projection, "mono")
 
     def _picture(self) -> Picture:
@@ -138,7 +138,7 @@ class Example:
 
     def _saved_map(self) -> np.ndarray:
         assert self.map
-        values = self.placed(read_map(self.map, [self._found.shape]))
+        values = self.placed(read_map(self.map, [self.found.shape]))
         require(values.min() >= -1e-6 * values.max(), f"{self.map} holds negative values")
         # Salient360!'s maps are blurred by degrees, and have up to a hundred pixels for each.
         is_vast = self.map.suffix.lower() == ".bin" and len(values) > _LARGEST_BIN[0]
@@ -178,9 +178,18 @@ class Split(NamedTuple):
     target: Target | None = None
 
 
+def rotated(arrays: Arrays, turn: float) -> Arrays:
+    """A panorama's `Example.arrays`, moved right by this fraction of their widths."""
+    return {name: np.roll(x, round(turn * x.shape[1]), 1) for name, x in arrays.items()}
+
+
+def is_within(points: np.ndarray, shape: Shape) -> Any:
+    return ((points >= 0) & (points < shape[::-1])).all(axis=1)
+
+
 def within(points: np.ndarray, shape: Shape, observers: np.ndarray | None = None) -> dict[str, Any]:
     """`Example`'s fields for the points that lie in the image."""
-    inside = ((points >= 0) & (points < shape[::-1])).all(axis=1)
+    inside = is_within(points, shape)
     kept = None if observers is None else observers[inside]
     return {"fixations": points[inside], "observers": kept, "dropped": int((~inside).sum())}
 

@@ -1,13 +1,18 @@
-"""The folder data set: `<root>/<split>/images/` with `maps/`, `fixations.csv` or both."""
+"""The folder data set: `<root>/<split>/images/` with `maps/`, `fixations.csv` or both.
+
+One of clips has `videos/` in place of `images/`, and times in its table.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from jaxsal.data.example import Example, onto_panorama, within
+from jaxsal.data.clips import Clip
+from jaxsal.data.example import Example, is_within, onto_panorama, within
 from jaxsal.data.gaze import Gaze, read_gaze
 from jaxsal.errors import require
 from jaxsal.io import layouts
@@ -17,6 +22,7 @@ from jaxsal.io.files import by_stem, digest, files_in, find, other_media, visibl
 from jaxsal.io.images import IMAGE_SUFFIXES, Picture
 from jaxsal.io.maps import maps_by_image
 from jaxsal.io.resizing import Shape, has_aspect
+from jaxsal.io.video import VIDEO_SUFFIXES, Video
 from jaxsal.sphere import lonlat_to_erp
 
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
@@ -35,11 +41,11 @@ def read_set(root: Path, split: str, asked: Asked, sigma: float | None) -> Itera
 
 
 def has_splits(root: Path) -> bool:
-    return find(root, "images") is None
+    return not (find(root, "images") or find(root, "videos"))
 
 
 def is_set(folder: Path) -> bool:
-    names = {"images"}.union(*SPLITS.values())
+    names = {"images", "videos"}.union(*SPLITS.values())
     return any(path.name.lower() in names for path in visible(folder))
 
 
@@ -66,26 +72,30 @@ def _split_by_name(examples: list[Example], root: Path, split: str) -> list[Exam
 
 
 def _read_folder(folder: Path, prefix: str, sigma: float | None, asked: Asked) -> Iterator[Example]:
-    image_folder = find(folder, "images") or folder / "images"
-    images = by_stem(files_in(image_folder, IMAGE_SUFFIXES))
-    require(images, f"{image_folder} holds no images")
-    map_folder, table = find(folder, "maps"), find(folder, "fixations.csv")
+    image_folder = find(folder, "images") or find(folder, "videos") or folder / "images"
+    is_timed = image_folder.name.lower() == "videos"
+    opened, suffixes = (Video, VIDEO_SUFFIXES) if is_timed else (Picture, IMAGE_SUFFIXES)
+    images = by_stem(files_in(image_folder, suffixes))
+    require(images, f"{image_folder} holds no {image_folder.name.lower()}")
+    map_folder, table = None if is_timed else find(folder, "maps"), find(folder, "fixations.csv")
+    require(table or not is_timed, f"{folder} has no fixations.csv")
     require(map_folder or table, f"{folder} has neither maps/ nor fixations.csv")
     maps = maps_by_image(map_folder, images) if map_folder else {}
     for stem, path in maps.items():
         require(stem in images, f"the map {path} has no image in {image_folder}")
 
-    tagged = {stem: Picture(path).tagged for stem, path in images.items()}
-    gaze = read_gaze(table, {s: t.shape for s, t in tagged.items()}) if table else Gaze({}, {})
+    tagged = {stem: opened(path).tagged for stem, path in images.items()}
+    shapes = {stem: found.shape for stem, found in tagged.items()}
+    gaze = read_gaze(table, shapes, timed=is_timed) if table else Gaze({}, {})
     if gaze.in_degrees:
         is_flat = "flat" in (asked.projection, asked.expects)
         require(not is_flat, f"{folder} holds 360° data, not flat images")
         tagged |= {s: _in_degrees(t) for s, t in tagged.items() if t.layout in (None, "flat")}
 
-    for stem, found in _described(images, tagged, asked):
+    for stem, found in _described(images, tagged, asked, opened):
         image, shape, on_sphere = images[stem], found.map_shape(), found.projection == "sphere"
         require(table or stem in maps, f"the image {image} has no map in {map_folder}")
-        rows = gaze.rows.get(stem, np.empty((0, 3)))
+        rows = gaze.rows.get(stem, np.empty((0, 5)))
         points = _points(rows[:, :2], found, shape, gaze.in_degrees)
         kept = within(points, shape, rows[:, 2].astype(np.int32) if gaze.has_observers else None)
         # Eye trackers do record glances past the edge, but not mostly.
@@ -101,7 +111,7 @@ def _read_folder(folder: Path, prefix: str, sigma: float | None, asked: Asked) -
             f"{'degrees' if on_sphere else 'pixels'}, as --sigma or config.data.sigma",
         )
         usual = USUAL_DEGREES if on_sphere else _USUAL_SHARE * max(shape)
-        yield Example(
+        example = Example(
             prefix + image.stem,
             found.projection,
             image,
@@ -112,7 +122,11 @@ def _read_folder(folder: Path, prefix: str, sigma: float | None, asked: Asked) -
             stored=None if found.is_plain and not found.is_tilted else found,
             **kept,
         )
-    for path in other_media(image_folder, IMAGE_SUFFIXES):  # Without truth, and so counted.
+        if is_timed:
+            spans = rows[is_within(points, shape), 3:].cumsum(1) / 1000
+            example = Clip.of(example, spans)
+        yield example
+    for path in other_media(image_folder, suffixes):  # Without truth, and so counted.
         yield Example(prefix + path.name, "flat", path, (0, 0))
 
 
@@ -124,7 +138,7 @@ def _in_degrees(tagged: Description) -> Description:
 
 
 def _described(
-    images: dict[str, Path], tagged: dict[str, Description], asked: Asked
+    images: dict[str, Path], tagged: dict[str, Description], asked: Asked, opened: Any
 ) -> Iterator[tuple[str, Description]]:
     """A set's images are of one kind, so a few of each shape speak for the rest."""
 
@@ -134,7 +148,7 @@ def _described(
     groups = defaultdict(list)
     for stem, path in images.items():
         groups[group(stem)].append(path)
-    evidence = {key: _evidence(paths) for key, paths in groups.items()}
+    evidence = {key: _evidence(paths, opened) for key, paths in groups.items()}
     # Among photographs of many shapes, one that happens to be 2:1 needs no proof.
     is_varied = any(layout is None and ratio != 2 for layout, ratio in groups) and len(groups) > 1
     asked = replace(asked, leans="flat") if is_varied else asked
@@ -142,16 +156,15 @@ def _described(
         yield stem, describe(tagged[stem], evidence[group(stem)], asked, path)
 
 
-def _evidence(paths: list[Path]) -> Evidence:
+def _evidence(paths: list[Path], opened: Any) -> Evidence:
     judges = paths[:: -(-len(paths) // _JUDGES)]
-    return Evidence(lambda: (sample for path in judges for sample in Picture(path).samples()))
+    return Evidence(lambda: (sample for path in judges for sample in opened(path).samples()))
 
 
 def _points(points: np.ndarray, found: Description, shape: Shape, in_degrees: bool) -> np.ndarray:
     """In pixels of the example, from degrees or from pixels of the file."""
     if found.projection == "flat":
-        inside = ((points >= 0) & (points < found.shape[::-1])).all(axis=1, keepdims=True)
-        return np.where(inside, points % shape[::-1], -1)
+        return np.where(is_within(points, found.shape)[:, None], points % shape[::-1], -1)
     x, y = lonlat_to_erp(points[:, 0], points[:, 1], shape) if in_degrees else points.T
     frame = Description(shape, "sphere", "mono") if in_degrees else found
     if frame.is_plain and frame.shape == shape and not found.is_tilted:

@@ -12,6 +12,7 @@ from jaxsal.io.files import plain_name
 from jaxsal.io.fixations import read_fixations
 from jaxsal.io.images import IMAGE_SUFFIXES
 from jaxsal.io.resizing import Shape
+from jaxsal.io.video import VIDEO_SUFFIXES
 
 
 class Gaze(NamedTuple):
@@ -24,18 +25,18 @@ class Gaze(NamedTuple):
     sigmas: dict[str, float] = {}  # noqa: RUF012
 
 
-def read_gaze(table: Path, shapes: dict[str, Shape]) -> Gaze:
+def read_gaze(table: Path, shapes: dict[str, Shape], *, timed: bool = False) -> Gaze:
     """The table may name an image with or without its folder and suffix."""
-    found, rows = read_fixations(table), dict[str, np.ndarray]()
-    sigmas = dict[str, float]()
+    found, rows = read_fixations(table, timed=timed), dict[str, np.ndarray]()
+    sigmas, kind = dict[str, float](), "videos" if timed else "images"
     for name, points in found.rows.items():
         stem, scale = image_stem(name), np.ones(2)
         if stem not in shapes and is_aside(name):
             continue
-        require(stem in shapes, f"{table} names {name!r}, which is not among the images")
+        require(stem in shapes, f"{table} names {name!r}, which is not among the {kind}")
         if name in found.sizes:
             scale = np.divide(shapes[stem][::-1], found.sizes[name])
-            points = points * [*scale, 1]
+            points = np.hstack([points[:, :2] * scale, points[:, 2:]])
         if name in found.sigmas:
             sigmas[stem] = found.sigmas[name] * float(scale.mean())
         rows[stem] = np.vstack([rows.get(stem, points[:0]), points])
@@ -66,7 +67,7 @@ def read_gaze(table: Path, shapes: dict[str, Shape]) -> Gaze:
 def image_stem(name: str) -> str:
     """The plain stem of the image that a table names."""
     written = PureWindowsPath(plain_name(name))
-    return written.stem if written.suffix in IMAGE_SUFFIXES else written.name
+    return written.stem if written.suffix in IMAGE_SUFFIXES + VIDEO_SUFFIXES else written.name
 
 
 def bulk(points: np.ndarray) -> float:

@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
 from jaxsal.data.example import Arrays, Example
+from jaxsal.errors import require
 from jaxsal.io.cache import claim, trim
 from jaxsal.io.files import digest
 from jaxsal.io.outputs import atomic, sweep
@@ -77,6 +78,28 @@ class Prepared:
 
     def __getitem__(self, index: int) -> Arrays:
         return load_file((self.ready() if self._work else self).paths[index])
+
+
+class Rows(Prepared):
+    """For a `prepare` that stacks many examples' arrays, as of a clip: each row is an example."""
+
+    def ready(self) -> "Prepared":
+        if self._work:
+            files = super().ready().paths
+            self.paths, self.shapes, self._rows = [], [], list[int]()
+            for path in files:
+                with safe_open(path, "numpy") as file:
+                    count, *shape = next((file.get_slice(k).get_shape() for k in file.keys()), [0])  # noqa: SIM118
+                self.paths += [path] * count
+                self.shapes += [tuple(shape)] * count
+                self._rows += range(count)
+            require(self.paths, "no moment of the clips has fixations; are the times in ms?")
+        return self
+
+    def __getitem__(self, index: int) -> Arrays:
+        path, row = self.ready().paths[index], self._rows[index]
+        with safe_open(path, "numpy") as file:
+            return {key: file.get_slice(key)[row] for key in file.keys()}  # noqa: SIM118
 
 
 def _is_whole(path: Path) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jaxsal.choices import Projection
 from jaxsal.data import folder
+from jaxsal.data.clips import Clip
 from jaxsal.data.example import Example, Split
 from jaxsal.data.published import Reader, find_reader
 from jaxsal.data.records import recorded_examples
@@ -67,6 +68,7 @@ def read_split(
         not has_splits(root)
     )
     require(usable, f"{root} has no labelled image in its {split} split{hint}")
+    require(len({isinstance(e, Clip) for e in usable}) == 1, f"{root} mixes images and videos")
     kinds = {example.projection: example.name for example in usable}
     require(
         len(kinds) == 1,

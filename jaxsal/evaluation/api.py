@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ from jax.typing import DTypeLike
 
 from jaxsal.checkpoints.loading import trained_on
 from jaxsal.choices import MapValues, NamedProjection, NamedStereo, Target
+from jaxsal.data.clips import Clip
 from jaxsal.data.composed import composed_spheres
 from jaxsal.data.example import Split
 from jaxsal.data.leaks import unknown_to
 from jaxsal.data.splits import has_splits, read_split
 from jaxsal.errors import require
 from jaxsal.evaluation.alignment import require_aligned
+from jaxsal.evaluation.clips import by_clip, held_maps, moments_of, saved_samples
 from jaxsal.evaluation.report import RESERVED, Evaluation
 from jaxsal.evaluation.scoring import score
 from jaxsal.evaluation.sources import (
@@ -26,8 +29,9 @@ from jaxsal.evaluation.sources import (
     saved_maps,
 )
 from jaxsal.evaluation.table import METRICS, Metric
-from jaxsal.inference.opening import ModelSource, is_checkpoint, open_predictor
+from jaxsal.inference.opening import ModelSource, for_video, is_checkpoint, open_predictor
 from jaxsal.inference.predictor import Predictor
+from jaxsal.inference.video import moments
 from jaxsal.io.fingerprints import united
 from jaxsal.settings import DataSettings
 from jaxsal.usercode import Function, find_function, names_a_function
@@ -83,6 +87,11 @@ def evaluate(
     split = split or ("val" if is_own or has_splits(Path(settings.root).expanduser()) else "all")
     expects = next(filter(None, (p.expects for p in predictors.values())), None)
     found = read_split(settings, split, "flat" if settings.compose else expects)
+    if is_video := isinstance(found.examples[0], Clip):
+        named = ((label, name) for label, name in given.items() if isinstance(name, str))
+        predictors |= {
+            label: open_predictor(for_video(name), base, dtype, map_values) for label, name in named
+        }
     if check_alignment:
         require_aligned(found.examples, settings, "--no-alignment-check")
     for runs in (source.runs for source in given.values() if isinstance(source, HeldOut)):
@@ -104,24 +113,31 @@ def evaluate(
     if settings.compose:
         examples = composed_spheres(examples, settings.compose, split)
 
-    def maps_of(predictor: Predictor) -> MapSource:
+    def maps_of(predictor: Predictor, name: str = "") -> MapSource:
         aim = (target or found.target) if predictor.model.takes_target else None
+        if is_video:
+            stream = partial(moments, predictor=predictor, target=aim)
+            return held_maps(name or predictor.model.name, stream)
         return predicted_maps(predictor, aim, len(given) == 1)
 
     sources: dict[str, MapSource] = {}
     for label, source in given.items():
         if isinstance(source, Predictions):
-            sources[label] = saved_maps(Path(source.folder), map_values)
+            sources[label] = (saved_samples if is_video else saved_maps)(
+                Path(source.folder), map_values
+            )
         elif isinstance(source, HeldOut):
             each = {
                 run: maps_of(open_predictor(run, base, dtype)) for run in {*source.runs.values()}
             }
             sources[label] = chosen_maps({key: each[run] for key, run in source.runs.items()})
         else:
-            sources[label] = maps_of(predictors[label])
+            sources[label] = maps_of(predictors[label], label if isinstance(source, str) else "")
     extra = [*metrics, *(name for p in predictors.values() for name in p.model.extra_metrics)]
     table = _metrics(extra + ["threshold_auc"] * (protocol == "mds"))
-    scores = score(Split(examples, found.skipped), sources, protocol, table)
+    scored: Any = moments_of(examples) if is_video else examples
+    scores = score(Split(scored, found.skipped), sources, protocol, table)
+    scores = by_clip(scores, examples) if is_video else scores
     if isinstance(models, Mapping):
         scores.rename_first(next(iter(given)))
     seen = len(found.examples) - len(unseen)
@@ -132,6 +148,7 @@ def evaluate(
         "data": settings.root or "the built-in synthetic sample",
         "split": split,
         "projection": examples[0].projection,
+        "clips": is_video,
         "composed": bool(settings.compose),
         "target": target or found.target,
         "sigma": sorted({example.sigma for example in examples if not example.map}),

@@ -22,7 +22,7 @@ RESERVED = {
     *("mean", "intervals", "differences", "images", "skipped", "without_fixations", "version"),
     *("dropped_points", "lost_samples", "training_images_left_out", "training_images_scored"),
     *("model", "data", "split", "projection", "sigma", "protocol", "target", "composed"),
-    *("centre_prior", "equator_prior", "observers", "validation_images_scored"),
+    *("centre_prior", "equator_prior", "observers", "validation_images_scored", "clips"),
 }
 
 
@@ -84,7 +84,9 @@ class Evaluation:
 
         rest = [shown for shown in scores.worst if all(shown is not best for best in scores.best)]
         galleries = {"The best images": scores.best, "The worst images": rest}
-        if len(scores.best) + len(rest) == len(self.images):
+        if self.summary["clips"]:
+            galleries = {"The best moments": scores.best, "The worst moments": rest}
+        elif len(scores.best) + len(rest) == len(self.images):
             galleries = {"All images, from best to worst,": scores.best + rest[::-1]}
         out.write(
             "report.html",
@@ -102,11 +104,12 @@ class Evaluation:
 
     def _caption(self) -> str:
         about = self.summary
+        kind = "clips" if about["clips"] else "images"
         sigmas, on_sphere = about["sigma"], about["projection"] == "sphere"
         few = ", ".join(f"{sigma:.3g}" for sigma in sigmas)
         shown = few if len(sigmas) < 5 else f"{sigmas[0]:.3g} to {sigmas[-1]:.3g}"
         notes = {
-            f"{about['images']} images of {about['data']} ({about['split']})": True,
+            f"{about['images']} {kind} of {about['data']} ({about['split']})": True,
             "composed spheres": about["composed"],
             f"{about['target']} maps": about["target"] and on_sphere,
             f"{about['protocol']} protocol": True,

@@ -13,7 +13,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxsal.choices import MapValues, NamedProjection, NamedStereo, Projection, Target
 from jaxsal.errors import require
 from jaxsal.image.checks import checked_pixels
-from jaxsal.inference.opening import DEFAULT_MODEL, ModelSource, open_predictor
+from jaxsal.inference.opening import DEFAULT_MODEL, ModelSource, for_video, open_predictor
 from jaxsal.inference.sharding import over_shards
 from jaxsal.inference.video import moments
 from jaxsal.io.describing import Asked, described
@@ -71,8 +71,8 @@ def predict_video(
     projection: NamedProjection = "auto",
     stereo: NamedStereo = "auto",
     target: Target | None = None,
-    rate: float = 1.0,
-    smoothing: float = 1.0,
+    rate: float | None = None,
+    smoothing: float | None = None,
     base: ModelSource | None = None,
     dtype: DTypeLike | None = None,
     map_values: MapValues = "auto",
@@ -82,14 +82,16 @@ def predict_video(
     Args:
         path: the file.
         model, projection, stereo, target, base, dtype, map_values: as for `predict`.
-        rate: how many frames a second the model sees.
-        smoothing: the time constant of the maps' running average, in seconds; 0 for none.
+        rate: how many frames a second the model sees, besides the first of each shot. By default
+            5 for the models that follow motion, as `lite` and `best` do, and 1 for others.
+        smoothing: the time constant of the maps' running average, in seconds; 0 for none. By
+            default 0 for the former, and 1 for the latter.
 
     Returns:
         For each frame that the model sees, its time in seconds and its density, scaled as
         `predict`'s and at most 256 pixels a side. A damaged file raises `InputError` at its end.
     """
-    predictor, video = open_predictor(model, base, dtype, map_values), Video(Path(path))
+    predictor, video = open_predictor(for_video(model), base, dtype, map_values), Video(Path(path))
     found = described(video, Asked(projection, stereo, predictor.expects))
     stream = moments(video, found, predictor, target=target, rate=rate, smoothing=smoothing)
 

@@ -59,6 +59,12 @@ def open_model(
     return load_model(source, dtype=dtype, base=under)
 
 
+def for_video(source: ModelSource) -> ModelSource:
+    """The shipped model that follows motion over `source`, if there is one."""
+    name = f"video-{source}" if isinstance(source, str) else None
+    return name if name and name in named_models() else source
+
+
 def is_checkpoint(source: object) -> bool:
     return isinstance(source, str | Path) and source not in named_models() and Path(source).exists()
 

@@ -94,10 +94,15 @@ class Predictor:
         return layouts.levelled(layouts.unpacked(read, found, size, extend=True), found)
 
     def density(
-        self, shown: np.ndarray, found: Description, shape: Shape, target: Target | None
+        self,
+        shown: np.ndarray,
+        found: Description,
+        shape: Shape,
+        target: Target | None,
+        revise: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> np.ndarray:
         """From what `shown` gave to a density of `shape`, as the frame itself is posed."""
-        values = next(iter(self.maps(shown, found.projection, target).values()))
+        values = revise(next(iter(self.maps(shown, found.projection, target).values())))
         values = layouts.levelled(values, found, back=True)
         return finished(values, shape, found.projection, layouts.covered(found, shape))
 

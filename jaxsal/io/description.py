@@ -1,6 +1,6 @@
 """What an image or video is. `jaxsal.io.describing` decides it, and all else goes by the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class Description:
         orientation: how the stored pixels are turned and mirrored, as EXIF numbers it.
         reason: why it is taken so, in words.
         doubt: what is wrong with the metadata, if it cannot be followed as it stands.
+        is_right_first: whether the right eye comes first.
     """
 
     shape: Shape
@@ -55,6 +56,7 @@ class Description:
     colour: Colour = Colour()  # noqa: RUF009
     reason: str = ""
     doubt: str = ""
+    is_right_first: bool = field(default=False, repr=False)  # Checksums go by the repr.
 
     @property
     def projection(self) -> Projection:

@@ -1,13 +1,31 @@
-"""QP offsets in the forms that encoders read."""
+"""QP offsets in the forms that encoders read, and settings under which they heed them."""
 
 from pathlib import Path
 
 import numpy as np
 
+from jaxsal.errors import require
+
 # The pixels to a side that share one offset.
 KVAZAAR_BLOCK, ADDROI_BLOCK = 64, 16
 # ffmpeg's offsets are fractions of the range of QP, which is this in 8-bit x264 and x265.
 _QP_RANGE = 51
+
+
+def encoder_options(
+    codec: str, preset: str, crf: float | None, kbps: float | None
+) -> dict[str, str]:
+    """For x264 or x265, whose own default CRF holds if neither that nor a bitrate is given."""
+    require(preset != "ultrafast", "under ultrafast the encoders ignore offsets; use superfast")
+    require(
+        codec != "hevc" or preset != "superfast",
+        "under superfast x265 ignores offsets; use veryfast",
+    )
+    require(crf is None or crf >= 1, "a CRF below 1 is lossless, where offsets do nothing")
+    options = {"preset": preset} | ({"x265-params": "log-level=none"} if codec == "hevc" else {})
+    if kbps:
+        return options | {"b": str(round(1000 * kbps))}
+    return options | ({"crf": f"{crf:g}"} if crf else {})
 
 
 def write_kvazaar_roi(path: Path, offsets: np.ndarray) -> None:

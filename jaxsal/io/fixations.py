@@ -13,10 +13,8 @@ from jaxsal.choices import Projection
 from jaxsal.errors import InputError, require
 from jaxsal.io.delimited import MISSING, Table, is_aside, is_total, number, opened_table
 
-_COLUMNS: dict[Projection, tuple[str, ...]] = {
-    "flat": ("image", "x", "y"),
-    "sphere": ("image", "longitude", "latitude"),
-}
+_AXES: dict[Projection, tuple[str, ...]] = {"flat": ("x", "y"), "sphere": ("longitude", "latitude")}
+_TIMES = ("start_ms", "duration_ms")
 SIGMA = "blur_sigma"
 _SIZE = ("image_width", "image_height")
 _ALIASES = {"lon": "longitude", "lat": "latitude", "subject": "observer", "participant": "observer"}
@@ -41,19 +39,29 @@ class Fixations(NamedTuple):
     sigmas: dict[str, float]
 
 
-def read_fixations(path: Path) -> Fixations:
-    """Read the table, passing over titles, comments, units, totals and lost samples."""
-    wanted = "needs a header with image,x,y or image,longitude,latitude"
-    with opened_table(path, _projection, lambda _: wanted) as table:
-        return _parse(path, table)
+def read_fixations(path: Path, *, timed: bool = False) -> Fixations:
+    """Read the table, passing over titles, comments, units, totals and lost samples.
+
+    One that is `timed` names videos, and each row ends with its start and duration in milliseconds.
+    """
+    first, last = ("video", _TIMES) if timed else ("image", ())
+    kinds = {kind: (first, *axes, *last) for kind, axes in _AXES.items()}
+    wanted = "needs a header with " + " or ".join(map(",".join, kinds.values()))
+
+    def recognised(row: list[str]) -> Projection | None:
+        """Beside longitude and latitude, x and y are the same points in pixels."""
+        return next((k for k, own in reversed(kinds.items()) if {*own} <= {*_names(row)}), None)
+
+    with opened_table(path, recognised, lambda _: wanted) as table:
+        return _parse(path, table, kinds[table.kind])
 
 
-def _parse(path: Path, table: Table[Projection]) -> Fixations:
+def _parse(path: Path, table: Table[Projection], needed: tuple[str, ...]) -> Fixations:
     header, projection = _names(table.header), table.kind
-    twice = [name for name in _COLUMNS[projection] if header.count(name) > 1]
+    twice = [name for name in needed if header.count(name) > 1]
     require(not twice, f"{path} has more than one column named {', '.join(twice)}")
     _number = partial(number, has_decimal_commas=table.separator == ";")
-    columns = [header.index(name) for name in _COLUMNS[projection]]
+    columns = [header.index(name) for name in needed]
     sized = [header.index(n) for n in _SIZE] if set(_SIZE) <= set(header) else []
     whose = header.index("observer") if "observer" in header else None
     blur = [header.index(SIGMA)] if SIGMA in header else []
@@ -69,11 +77,12 @@ def _parse(path: Path, table: Table[Projection]) -> Fixations:
             f"{place} has {len(row)} fields where the header has {len(header)}",
         )
         name, *cells = (row[column].strip() for column in columns)
-        is_units = not points and all(_UNITS[projection].fullmatch(c.lower()) for c in cells)
+        is_units = not points and all(_UNITS[projection].fullmatch(c.lower()) for c in cells[:2])
         if is_units or any(cell.lower() in MISSING for cell in cells):
             return
-        x, y = (_number(cell, place) for cell in cells)
-        require(name, f"{place} names no image")
+        x, y, *span = (_number(cell, place) for cell in cells)
+        require(name, f"{place} names no {needed[0]}")
+        require(not span or span[1] >= 0, f"{place} has a duration below 0")
         require(
             projection == "flat" or (abs(x) <= 180 and abs(y) <= 90),
             f"{place}: ({x:g}, {y:g}) is outside longitude ±180, latitude ±90, "
@@ -87,7 +96,7 @@ def _parse(path: Path, table: Table[Projection]) -> Fixations:
             is_same = sigmas.setdefault(name, sigma) == sigma and sigma > 0
             require(is_same, f"{place} gives {name} another {SIGMA}, or none")
         observer = "".join(row[whose : whose + 1]).strip().lower() if whose is not None else ""
-        points[name].extend((x, y, observers.setdefault(observer, len(observers))))
+        points[name].extend((x, y, observers.setdefault(observer, len(observers)), *span))
 
     for row in table.rows:
         if "".join(row).strip() and _names(row) != header:
@@ -106,14 +115,8 @@ def _parse(path: Path, table: Table[Projection]) -> Fixations:
                 if row[0][1:].isdecimal() and len(row) == len(header):
                     raise
     require(points, f"{path} holds no fixations")
-    arrays = {name: np.reshape(values, (-1, 3)) for name, values in points.items()}
+    arrays = {name: np.reshape(values, (-1, len(needed))) for name, values in points.items()}
     return Fixations(projection, arrays, whose is not None, sizes, sigmas)
-
-
-def _projection(row: list[str]) -> Projection | None:
-    """Beside longitude and latitude, x and y are the same points in pixels."""
-    names = set(_names(row))
-    return next((kind for kind, own in reversed(_COLUMNS.items()) if set(own) <= names), None)
 
 
 def _names(row: list[str]) -> list[str]:

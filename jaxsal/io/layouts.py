@@ -123,6 +123,14 @@ def tilt(found: Description) -> np.ndarray:
     return np.asarray(_rotation(0.0, *map(float, found.pose[1:])))
 
 
+def level_camera(found: Description, yaw: float, pitch: float) -> np.ndarray:
+    """The rotation of a camera that looks at these angles of the image, with a level horizon."""
+    if not found.is_tilted:
+        return np.asarray(_rotation(yaw, pitch, 0.0))
+    world = sphere.direction_to_lonlat(tilt(found) @ sphere.lonlat_to_direction(yaw, pitch))
+    return tilt(found).T @ np.asarray(_rotation(*world, 0.0))
+
+
 def levelled(erp: np.ndarray, found: Description, *, back: bool = False) -> np.ndarray:
     """A sphere's pixels or map with the horizon on the equator, or `back` from there."""
     if not found.is_tilted:

@@ -21,6 +21,11 @@ def fit_within(shape: Shape, side: int) -> Shape:
     return height, width
 
 
+def even(shape: Shape) -> Shape:
+    """As 4:2:0 video must be."""
+    return shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
+
+
 def has_aspect(shape: tuple[int, ...], ratio: float) -> bool:
     """Whether the width is `ratio` times the height, to within 1%."""
     return math.isclose(shape[1], ratio * shape[0], rel_tol=0.01)
@@ -33,7 +38,8 @@ def resize_pixels(image: np.ndarray, shape: Shape) -> np.ndarray:
     if image.ndim == 2:
         return fit_map(image, shape, "flat")
     if image.dtype != np.uint8:
-        return np.dstack([resize_pixels(plane, shape) for plane in np.moveaxis(image, -1, 0)])
+        planes = [resize_pixels(plane, shape) for plane in np.moveaxis(image, -1, 0)]
+        return np.dstack(planes).astype(image.dtype, copy=False)
     return np.asarray(Image.fromarray(image).resize(shape[::-1], Image.Resampling.BILINEAR))
 
 

@@ -1,15 +1,17 @@
-"""Reading and writing video through PyAV, a frame at a time."""
+"""Reading video through PyAV, a frame at a time."""
 
 import math
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from threading import get_ident
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from PIL import Image
@@ -31,9 +33,6 @@ VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
     *(".wmv", ".flv", ".3gp", ".ogv", ".mxf", ".y4m"),
 )
-# Without B-frames, since MP4 gets the length wrong with them where frames are unevenly spaced.
-_X264 = {"preset": "veryfast", "crf": "21", "bf": "0"}
-_TICKS, _BT709, _LIMITED_RANGE = 90_000, 1, 1
 # By the signs of the display matrix's a, b, c and d.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -54,19 +53,51 @@ _LONGEST_HOLD = 3600  # A damaged time stamp must not make work without end.
 
 
 class Frame(NamedTuple):
-    """A decoded frame, `time` seconds after the first. Only `pixels` pays for its colours."""
+    """A decoded frame, `time` seconds after the first, which `is_repeat` while it is held.
+
+    Only its methods pay for its colours, and each gives it upright.
+    """
 
     time: float
     decoded: Any
     tagged: Description
+    is_repeat: bool = False
 
     def pixels(self, shape: Shape) -> np.ndarray:
-        """Upright 8-bit sRGB."""
-        colour, orientation = self.tagged.colour, self.tagged.orientation
-        height, width = displayed_shape(shape, orientation)
-        depth = "rgb48le" if colour.needs_mapping else "rgb24"
-        small = self.decoded.reformat(width, height, depth, interpolation="AREA").to_ndarray()
-        return upright(mapped(small, colour) if colour.needs_mapping else small, orientation)
+        """8-bit sRGB."""
+        colour = self.tagged.colour
+        return mapped(self.rgb(shape, 16), colour) if colour.needs_mapping else self.rgb(shape, 8)
+
+    def rgb(self, shape: Shape, bits: int) -> np.ndarray:
+        """In the video's own primaries and transfer function, in 8 or 16 bits."""
+        small = self._resized(shape, "rgb24" if bits == 8 else "rgb48le", "AREA")
+        return upright(small.to_ndarray(), self.tagged.orientation)
+
+    def planes(self, shape: Shape, kind: str) -> list[np.ndarray]:
+        """Luma and chroma in a planar format: untouched, if that and the size are its own."""
+        own = self.decoded
+        colours = {"dst_colorspace": "ITU709", "dst_color_range": "MPEG"}
+        colours = colours if own.format.is_rgb else {"dst_color_range": own.color_range}
+        planes = plane_arrays(self._resized(shape, kind, "BICUBIC", **colours))
+        return [upright(plane, self.tagged.orientation) for plane in planes]
+
+    def thumbnail(self, shape: Shape) -> np.ndarray:
+        """RGB in [0, 1], from sixteen points a pixel, and so cheap enough for every frame."""
+        points = self._resized((4 * shape[0], 4 * shape[1]), "rgb24", "POINT").to_ndarray()
+        return np.asarray(Image.fromarray(points).reduce(4), np.float32) / 255
+
+    def _resized(self, shape: Shape, kind: str, method: str, **colours: Any) -> Any:
+        height, width = displayed_shape(shape, self.tagged.orientation)
+        scaler = _scaler(get_ident(), height, width, kind, method)
+        return scaler.reformat(self.decoded, width, height, kind, interpolation=method, **colours)
+
+
+@lru_cache(maxsize=32)
+def _scaler(*_key: object) -> Any:
+    """Setting one up takes longer than scaling a frame."""
+    import av
+
+    return av.video.reformatter.VideoReformatter()
 
 
 class Video:
@@ -74,12 +105,15 @@ class Video:
 
     Attributes:
         tagged: what its metadata says that it is.
+        first: its first frame, as PyAV decoded it.
+        tick: the unit of its time stamps, in seconds.
+        origin, lead: the time at which the file starts, and how much later its pictures do.
         end, damage: after `frames`, the time reached, and why that is not the end, if it is not.
     """
 
     def __init__(self, path: Path):
         self.name, self.end, self.damage = path, 0.0, ""
-        with self._opened() as stream:
+        with self.opened() as stream:
             require(
                 stream.codec_context.width * stream.codec_context.height <= MAX_PIXELS,
                 f"{path} has more than {MAX_PIXELS:,} pixels a frame",
@@ -88,23 +122,34 @@ class Video:
             self.duration = _duration(stream)
             first = next(_decode(stream), None)
             require(first, f"cannot read {path}: it holds no frame")
-            self.tagged = _tagged(first, stream.sample_aspect_ratio or Fraction(1))
+            self.first = cast(Any, first)
+            self.tagged = _tagged(self.first, stream.sample_aspect_ratio or Fraction(1))
+            self.tick: Fraction = stream.time_base
+            self.origin = (stream.container.start_time or 0) / 1e6
+            self.lead = max((self.first.time or 0) - self.origin, 0)
+
+    def frame_at(self, time: float) -> Frame:
+        """The first from that time on, or else the last."""
+        for frame in self.distinct_frames():
+            if frame.time >= time:
+                break
+        return frame
 
     def frames(self) -> Iterator[Frame]:
         """A frame that is held, as in a screen recording, comes again four times a second."""
         step = max(0.25, 1 / float(self.rate))
-        for frame, following in pairwise(chain(self._decoded(), [None])):
+        for frame, following in pairwise(chain(self.distinct_frames(), [None])):
             assert frame
             yield frame
             until = min(following.time if following else self.end, frame.time + _LONGEST_HOLD)
             for time in np.arange(frame.time // step + 1, until / step - 0.5) * step:
                 if time > frame.time + step / 2:
-                    yield frame._replace(time=float(time))
+                    yield frame._replace(time=float(time), is_repeat=True)
 
-    def _decoded(self) -> Iterator[Frame]:
+    def distinct_frames(self) -> Iterator[Frame]:
         import av
 
-        with self._opened() as stream:
+        with self.opened() as stream:
             may_restart = stream.container.format.flags & av.format.Flags.ts_discont.value
             stream.codec_context.thread_type = "AUTO"
             start, time, count, self.end = None, 0.0, 0, 0.0
@@ -131,7 +176,7 @@ class Video:
         """Grey frames from across the film, to judge its projection by. The first may be blank."""
         import av
 
-        with self._opened() as stream:
+        with self.opened() as stream:
             shape, last = fit_within(self.tagged.shape, 1024), -math.inf
             for share in (0, 0.2, 0.4, 0.6, 0.8) if self.duration else (0,):
                 with suppress(av.FFmpegError):
@@ -154,7 +199,7 @@ class Video:
         )
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def opened(self) -> Iterator[Any]:
         try:
             import av
         except ImportError:
@@ -175,30 +220,13 @@ class Video:
             raise InputError(f"cannot read {self.name}: {error.strerror}") from None
 
 
-@contextmanager
-def video_writer(
-    path: Path, shape: Shape, rate: Fraction
-) -> Iterator[Callable[[float, np.ndarray], None]]:
-    """A function that adds an RGB frame at a time in seconds, to H.264. Both sides must be even."""
-    import av
-
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate, options=_X264)
-        codec, last = stream.codec_context, -1
-        codec.height, codec.width = shape
-        codec.time_base, codec.color_range = Fraction(1, _TICKS), _LIMITED_RANGE
-        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-
-        def write(time: float, pixels: np.ndarray) -> None:
-            nonlocal last
-            frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
-                format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
-            )
-            frame.pts = last = max(round(time * _TICKS), last + 1)
-            container.mux(stream.encode(frame))
-
-        yield write
-        container.mux(stream.encode())
+def plane_arrays(picture: Any) -> list[np.ndarray]:
+    """A planar picture's own memory, without each line's padding."""
+    kind = np.uint16 if picture.format.components[0].bits > 8 else np.uint8
+    return [
+        np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]
+        for plane in picture.planes
+    ]
 
 
 def _decode(stream: Any) -> Iterator[Any]:
@@ -223,9 +251,11 @@ def _tagged(frame: Any, pixel_aspect: Fraction) -> Description:
     a, b, _, c, d = struct.unpack_from("5i", data.get("DISPLAYMATRIX", bytes(20)))
     signs = np.rint(np.divide((a, b, c, d), math.sqrt(2) * max(abs(a), abs(b), 1) * 0.99))
     orientation = _ORIENTATIONS.get(tuple(signs), 1)
+    packing, flags = struct.unpack_from("2i", data.get("STEREO3D", bytes(8)))
     found = Description(
         displayed_shape((frame.height, round(frame.width * pixel_aspect)), orientation),
-        stereo=_STEREO.get(struct.unpack_from("i", data.get("STEREO3D", bytes(4)))[0]),
+        stereo=_STEREO.get(packing),
+        is_right_first=bool(flags & 1),
         orientation=orientation,
         colour=Colour(b"", frame.color_primaries, frame.color_trc),
     )

@@ -4,7 +4,7 @@ Call `.eval()` before inference, and `.train()` to turn on dropout and the batch
 """
 
 from jaxsal.models.readout import Readout  # isort: skip  (first, as its names are listed first)
-from jaxsal.models import classic  # noqa: F401
+from jaxsal.models import classic, temporal  # noqa: F401
 from jaxsal.models.fusion import FusionCNN
 from jaxsal.models.mds import CNNMerge, Decoder, MDSViTNet
 from jaxsal.models.msi_net import MSINet

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
@@ -23,6 +24,8 @@ from jaxsal.settings import parse
 Outputs = dict[str, Array]
 # `run(model.method, batch)` is `model.method(batch)`, which prediction compiles on its own.
 Runner = Callable[[Callable[[Array], Any], Array], Any]
+# From a frame's time in seconds, its pixels and its map as a still, to its map in the video.
+Follower = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
 
 _VIEW_SIZE, _FACE_SIZE, _GAZE_SCALE = 384, 96, 35
 
@@ -43,6 +46,8 @@ class Model(nnx.Module):
             (height, width) that images are resized to.
         projection: "sphere" if `forward` takes equirectangular panoramas, and otherwise "flat".
         extra_metrics: the names of metrics that its evaluation adds to the usual ones.
+        frame_rate, smoothing: in a video, how many frames a second it sees by default, and the time
+            constant of its maps' running average.
         training_images: fingerprints of the images that it learned from.
         validation_images: the same of those that chose its epoch.
     """
@@ -50,6 +55,8 @@ class Model(nnx.Module):
     Settings: ClassVar[Any] = _NoSettings
     projection: ClassVar[Projection] = "flat"
     extra_metrics: ClassVar[tuple[str, ...]] = ()
+    frame_rate: ClassVar[float] = 1.0
+    smoothing: ClassVar[float] = 1.0
     family: ClassVar[str] = ""
     # Whether its maps must be stretched to [0, 1] before a cube's are fused.
     has_any_scale: ClassVar[bool] = True
@@ -159,6 +166,10 @@ class Model(nnx.Module):
     def scene_maps(self, faces: Array, run: Runner, shape: Shape) -> Array:
         """Maps of faces [n, 5, 6, s, s, 3] on one scale, and without a centre prior."""
         return sphere.remove_centre_prior(resize_map(self._of_faces(faces, run), shape))
+
+    def new_shot(self, run: Runner, projection: Projection, target: Target | None) -> Follower:
+        """A function to call on a shot's frames in turn, which may remember the earlier ones."""
+        return lambda time, pixels, still: still
 
     def published_trunk(self) -> str | None:
         """The path to a trunk that an exported file may leave out, since it can be downloaded."""

@@ -1,6 +1,6 @@
 """How attention spreads on the sphere, for each target."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,8 @@ from jaxsal.choices import Target
 from jaxsal.image.scaling import PIXELS
 
 
-class Viewing(NamedTuple):
+@dataclass(frozen=True)
+class Viewing:
     """How attention spreads in a headset, where people see only part of the scene at a time.
 
     The density is exp(`gain`·score), blurred by `blur` degrees, times `sphere.latitude_prior`.
@@ -22,10 +23,15 @@ class Viewing(NamedTuple):
     scale: float
     power: float
     floor: float
+    centre: float = 0.0
 
     def prior(self, shape: tuple[int, ...]) -> Array:
         return sphere.latitude_prior(
-            (shape[0], shape[1]), scale=self.scale, power=self.power, floor=self.floor
+            (shape[0], shape[1]),
+            scale=self.scale,
+            power=self.power,
+            floor=self.floor,
+            centre=self.centre,
         )
 
     def density(self, scores: Array) -> Array:
@@ -35,7 +41,7 @@ class Viewing(NamedTuple):
         return sphere.to_density(drawn * self.prior(scores.shape[-2:]))
 
 
-# Rounded from the fits of `benchmarks/sphere.py`.
+# For models that have no fits of their own. Checkpoints rely on these, so they may not change.
 VIEWING: dict[Target, Viewing] = {
     "gaze": Viewing(gain=0.5, blur=3.0, scale=25.0, power=2.0, floor=0.6),
     "head": Viewing(gain=0.5, blur=8.0, scale=11.0, power=1.0, floor=0.0),

@@ -20,18 +20,19 @@ def row_latitudes(height: int) -> Float[Array, "h 1"]:
 
 
 def latitude_prior(
-    shape: Shape, *, scale: float = 25, power: float = 1, floor: float = 0
+    shape: Shape, *, scale: float = 25, power: float = 1, floor: float = 0, centre: float = 0
 ) -> Float[Array, "h w"]:
-    """The density in proportion to `floor` + exp(−|latitude / `scale`|^`power`).
+    """The density in proportion to `floor` + exp(−|(latitude − `centre`) / `scale`|^`power`).
 
     Args:
         shape: the equirectangular (height, width).
-        scale: the latitude in degrees at which the exponential has fallen to 1/e.
+        scale: how many degrees from its peak the exponential has fallen to 1/e.
         power: above 0; 1 is a Laplacian and 2 a Gaussian.
         floor: a constant, 0 or more, beside the exponential's peak of 1.
+        centre: the latitude of that peak, in degrees.
 
     Returns:
         Density per steradian, [height, width].
     """
-    falling = floor + jnp.exp(-(jnp.abs(row_latitudes(shape[0]) / scale) ** power))
+    falling = floor + jnp.exp(-(jnp.abs((row_latitudes(shape[0]) - centre) / scale) ** power))
     return to_density(jnp.broadcast_to(falling, shape))

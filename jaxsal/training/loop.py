@@ -91,6 +91,8 @@ def train(
             if is_interrupted:
                 raise KeyboardInterrupt
     if folder.progress.finished:
+        if not folder.progress.best_step:
+            print("No epoch did better than the starting weights, so those are kept.")
         print(f"Finished. The best step is {folder.progress.best_step}; to score it:")
         print(shlex.join(["python", "eval.py", "--ckpt", str(path), *_code_flags(model)]))
     set_weights(model, read_arrays(find_step(path) / "weights"))
@@ -135,6 +137,10 @@ class _Loop:
         print(
             f"{verb} step {progress.step} of {total}, on {len(devices)} × {devices[0].device_kind}."
         )
+        if self.task.keeps_start and progress.best_loss is None:
+            progress.best_step, progress.best_loss = progress.step, self._validate()
+            print(f"before training: validation loss {progress.best_loss:.4f}")
+            self._save()
         batches = training_batches(
             self.task.prepared[0], settings.batch_size, settings.seed, steps, self.stepper.places
         )

@@ -13,7 +13,8 @@ from jax.typing import DTypeLike
 
 from jaxsal import losses
 from jaxsal.checkpoints.loading import load_model
-from jaxsal.choices import Projection
+from jaxsal.choices import Projection, Target
+from jaxsal.data.clips import Clip
 from jaxsal.data.composed import composed_spheres
 from jaxsal.data.example import Arrays, Example
 from jaxsal.data.leaks import fingerprints_of, without_copies
@@ -54,16 +55,25 @@ class Splits(NamedTuple):
         training: without any copy of a validation or test image.
         validation: those that choose the best step.
         fingerprints: of the images that training sees.
+        tests: those that are kept for the final score, as far as they are known.
+        target: what a published 360° set recorded.
     """
 
     training: list[Example]
     validation: list[Example]
     fingerprints: bytes
+    tests: list[Example] = []  # noqa: RUF012
+    target: Target | None = None
 
     @classmethod
-    def read(cls, data: DataSettings, projection: Projection | None = None) -> "Splits":
+    def read(
+        cls, data: DataSettings, projection: Projection | None = None, *, of_clips: bool = False
+    ) -> "Splits":
         read = partial(read_split, data, recorded=True)
         training = read("train", "flat" if data.compose else projection)
+        is_video = isinstance(training.examples[0], Clip)
+        require(is_video or not of_clips, f"{data.root} holds images, and this config takes clips")
+        require(of_clips or not is_video, f"{data.root} holds clips; train with configs/video.py")
         validation = read("val", training.examples[0].projection)
         readers = find_sets(Path(data.root), data.target).values() if data.root else ()
         tests = [e for reader in readers if reader for e in recorded_examples(reader, "test")]
@@ -72,7 +82,8 @@ class Splits(NamedTuple):
         require_aligned(training.examples + validation.examples, data, flag)
         kept = without_copies(training.examples, validation.examples + tests)
         require(kept, f"every training image of {data.root} is also a validation image")
-        print(f"{len(kept)} training and {len(validation.examples)} validation images.")
+        kind = "clips" if of_clips else "images"
+        print(f"{len(kept)} training and {len(validation.examples)} validation {kind}.")
         used = kept + validation.examples
         for what, count in {
             "Left out of training, being test or validation images too": len(training.examples)
@@ -86,7 +97,7 @@ class Splits(NamedTuple):
             if count:
                 print(f"{what}: {count}.")
         if not data.compose:
-            return cls(kept, validation.examples, fingerprints_of(kept))
+            return cls(kept, validation.examples, fingerprints_of(kept), tests, training.target)
         print(f"Composing {data.compose} spheres of them to train on.")
         held_out = composed_spheres(validation.examples, data.compose, "val")
         return cls(composed_spheres(kept, data.compose), held_out, fingerprints_of(kept))
@@ -121,6 +132,7 @@ class Task:
         probe: a few of that code's outputs, which must stay nearly the same.
         initialise: sets what the model takes from the data, before the first step.
         keeps_statistics: whether batch norms keep theirs even among the trained weights.
+        keeps_start: whether the starting weights stay the best until an epoch beats them.
         loss_at: from a step's number and the steps in an epoch, its loss, if that is not `loss`.
         wrap_optimizer: from the config's optimiser and the steps in an epoch, the one to use.
     """
@@ -136,6 +148,7 @@ class Task:
     probe: Sequence[float] = ()
     initialise: Callable[[], None] | None = None
     keeps_statistics: bool = False
+    keeps_start: bool = False
     loss_at: Callable[[int, int], Loss] | None = None
     wrap_optimizer: Callable[[Any, int], Any] | None = None
 

@@ -18,7 +18,15 @@ from jaxsal.sphere import (
     rotation,
     row_latitudes,
 )
-from jaxsal.sphere.coordinates import Angle, Matrix, Orientation, as_orientation, rotate, to_matrix
+from jaxsal.sphere.coordinates import (
+    Angle,
+    Matrix,
+    Orientation,
+    Shape,
+    as_orientation,
+    rotate,
+    to_matrix,
+)
 from jaxsal.sphere.views import FieldOfView, project
 from jaxsal.viewport.tiles import CELLS, tile_shares
 
@@ -89,27 +97,18 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
     (density,) = checked_maps(density)
     require(density.ndim == 2, "best_views takes one map; for a batch, use jax.vmap")
     require(count >= 1, f"count must be positive, not {count}")
-    directions = erp_directions(CELLS)
-
-    def window(yaw: Angle, pitch: Angle) -> Array:
-        """Weights from 1 at the centre to 0 at the edge, which favour a centred subject."""
-        x, y, seen = project(directions, fov, yaw=yaw, pitch=pitch)
-        return jnp.where(seen, (1 - x * x) * (1 - y * y), 0)
-
-    windows = jax.vmap(partial(window, 180 / CELLS[1] - 180))(row_latitudes(CELLS[0])[:, 0])
-    spectra = jnp.fft.rfft(windows).real
+    directions, spectra = erp_directions(CELLS), _spectra(CELLS, fov)
 
     def pick(
         state: tuple[Array, Array], _: None
     ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         mass, taken = state
-        held = jnp.fft.irfft((spectra * jnp.fft.rfft(mass)).sum(1), CELLS[1])
-        row, column = jnp.unravel_index((held - taken).argmax(), CELLS)
+        row, column = jnp.unravel_index((_held(mass, spectra) - taken).argmax(), CELLS)
         first = erp_to_lonlat(column + 0.5, row + 0.5, CELLS)
 
         def centre(_: int, angles: tuple[Array, Array]) -> tuple[Array, Array]:
             """Move toward the centre of the mass in view, without leaving the picked cell."""
-            mean = ((window(*angles) * mass)[..., None] * directions).sum((0, 1))
+            mean = ((_window(CELLS, fov, *angles) * mass)[..., None] * directions).sum((0, 1))
             yaw, pitch = direction_to_lonlat(mean / mean.dot(mean) ** 0.5)
             turn = (yaw - first[0] + 180) % 360 - 180
             return first[0] + turn.clip(-1, 1), first[1] + (pitch - first[1]).clip(-1, 1)
@@ -125,6 +124,27 @@ def best_views(density: Float[ArrayLike, "h w"], count: int = 3, *, fov: FieldOf
     yaw, pitch, share = (jnp.where(are_finite(mass), x, jnp.nan) for x in (yaw, pitch, share))
     order = jnp.argsort(-share)
     return Views(yaw[order], pitch[order], share[order])
+
+
+def view_scores(shares: Array, fov: FieldOfView) -> Array:
+    """For a view centred on each cell of `tile_shares`, the attention in it, by `_window`."""
+    return _held(shares, _spectra((shares.shape[0], shares.shape[1]), fov))
+
+
+def _window(cells: Shape, fov: FieldOfView, yaw: Angle, pitch: Angle) -> Array:
+    """Weights from 1 at the centre to 0 at the edge, which favour a centred subject."""
+    x, y, seen = project(erp_directions(cells), fov, yaw=yaw, pitch=pitch)
+    return jnp.where(seen, (1 - x * x) * (1 - y * y), 0)
+
+
+def _spectra(cells: Shape, fov: FieldOfView) -> Array:
+    """Of the windows on the first column. The other columns' are those, rotated."""
+    first = partial(_window, cells, fov, 180 / cells[1] - 180)
+    return jnp.fft.rfft(jax.vmap(first)(row_latitudes(cells[0])[:, 0])).real
+
+
+def _held(shares: Array, spectra: Array) -> Array:
+    return jnp.fft.irfft((spectra * jnp.fft.rfft(shares)).sum(1), shares.shape[1])
 
 
 def to_world(

@@ -1,8 +1,7 @@
 """The cubemap framework: a flat model on 30 faces, fused by a CNN under an equator bias."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import jax.numpy as jnp
 from einops import rearrange
@@ -11,17 +10,16 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxsal import sphere
-from jaxsal.checkpoints.description import describe, rebuilt
-from jaxsal.checkpoints.loading import load_model
+from jaxsal.checkpoints.over_base import OverBase
 from jaxsal.choices import Target
-from jaxsal.errors import InputError, require
 from jaxsal.io.resizing import Shape
 from jaxsal.models.fusion.network import FusionCNN
-from jaxsal.nn.family import edition, named_models
 from jaxsal.nn.model import Model, Outputs, Runner
 from jaxsal.nn.viewing import VIEWING
 from jaxsal.settings import require_positive
 from jaxsal.sphere.fusion import FUSIONS, close_seam
+
+_CORRECTION, _EXPONENTS = 0.2, 4.0
 
 
 @dataclass(frozen=True)
@@ -33,25 +31,16 @@ class FusionSettings:
     stacking: Literal["stacked", "aligned"] = "stacked"
     padding: Literal["zeros", "cube"] = "zeros"
     widths: tuple[int, ...] = (32, 64, 128, 64, 32)
-    prior: Literal["mean", "latitude"] = "mean"
+    prior: Literal["mean", "zonal", "latitude"] = "mean"
+    start: Literal["random", "average"] = "random"
 
     def __post_init__(self) -> None:
         require_positive(self, "view_size", "face_size", "widths")
 
 
-@dataclass(frozen=True, eq=False)
-class _Attached:
-    """A base model that Flax does not see, and so that no checkpoint holds."""
-
-    model: Model | None = None
-
-
-class FusionModel(Model):
-    """`base` is the flat model, where that is a checkpoint; one with a name is not copied in."""
-
+class FusionModel(OverBase):
     Settings = FusionSettings
     projection = "sphere"
-    attached = _Attached()
 
     def __init__(
         self,
@@ -61,23 +50,20 @@ class FusionModel(Model):
         dtype: DTypeLike,
         rngs: nnx.Rngs,
     ):
-        self.base = base
+        super().__init__(settings, base, dtype)
         self.cnn = FusionCNN(
             widths=settings.widths, padding=settings.padding, dtype=dtype, rngs=rngs
         )
         height = max(2 * settings.face_size, 128)
         self.equator_bias: nnx.Variable[Array] = nnx.Variable(jnp.ones((height, 2 * height)))
-        self.settings = replace(settings, base=edition(settings.base))
+        if settings.start == "average":
+            self.exponents = nnx.Param(jnp.zeros(2))
+            norm = self.cnn.head.norm
+            norm.scale, norm.bias = nnx.Param(jnp.zeros(1)), nnx.Param(jnp.zeros(1))
 
     def base_maps(self, panoramas: Array, run: Runner) -> Array:
         """Steps 1 and 2 of the pipeline: [n, 5, 6, size, size]."""
-        settings, base = self.settings, self.base or self.attached.model
-        if base is None:
-            raise InputError(
-                f"this checkpoint was trained over the function {settings.base}, and no checkpoint "
-                "may choose code to run: name the function with --base, or base= in Python"
-            )
-        require(base.projection == "flat", f"the base {settings.base} must be a flat model")
+        settings, base = self.settings, self.flat_model
         sizes = settings.view_size, settings.face_size
         return base.cube_maps(panoramas, run, *sizes, jointly=settings.scale == "sphere")
 
@@ -87,6 +73,28 @@ class FusionModel(Model):
         faces = self.cnn(rearrange(stacks, "n f h w c -> (n f) h w c"))
         return faces.reshape(stacks.shape[:-1])
 
+    def correction(self, maps: Array) -> Array:
+        """The same for a model that starts at the average: what to add to its logarithm."""
+        stacks = sphere.stack_cubes(maps, self.settings.stacking)
+        logs = jnp.log(_at_mean_1(stacks, (1, 2, 3, 4)))
+        faces = self.cnn.logits(rearrange(logs, "n f h w c -> (n f) h w c"))
+        return _CORRECTION * faces.reshape(stacks.shape[:-1])
+
+    def fused(self, maps: Array, run: Runner, prior: Array) -> Array:
+        """Steps 3 to 5: from the base's maps to the sphere's, at the size of the prior."""
+        shape = prior.shape[0], prior.shape[1]
+        if self.settings.start == "random":
+            return sphere.cube_to_erp(run(self.fuse, maps)[..., None], shape)[..., 0] * prior
+        # Scaled up, since two numbers must move as far as a whole layer does.
+        contrast, pull = jnp.exp(_EXPONENTS * self.exponents[...])
+        average = _at_mean_1(sphere.fuse_cubes(maps, shape, "average"), (1, 2))
+        correction = sphere.cube_to_erp(run(self.correction, maps)[..., None], shape)[..., 0]
+        return average**contrast * _at_mean_1(prior, (0, 1)) ** pull * jnp.exp(correction)
+
+    def prior(self, target: Target) -> Array:
+        bias = self.equator_bias[...]
+        return VIEWING[target].prior(bias.shape) if self.takes_target else close_seam(bias)
+
     def sphere_maps(self, panoramas: Array, run: Runner, target: Target) -> Outputs:
         return self._fused(self.base_maps(panoramas, run), run, target, ())
 
@@ -95,13 +103,11 @@ class FusionModel(Model):
         return self._fused(self.base_maps(panoramas, run), run, target, FUSIONS)
 
     def _fused(self, maps: Array, run: Runner, target: Target, fixed: Any) -> Outputs:
-        bias = self.equator_bias[...]
-        shape = bias.shape[0], bias.shape[1]
-        bias = VIEWING[target].prior(shape) if self.takes_target else close_seam(bias)
-        fused = {self.name: sphere.cube_to_erp(run(self.fuse, maps)[..., None], shape)[..., 0]}
-        fused |= {fusion: sphere.fuse_cubes(maps, shape, fusion) for fusion in fixed}
-        fused |= {"equator_bias": jnp.ones_like(fused[self.name])} if fixed else {}
-        return {name: values * bias for name, values in fused.items()}
+        bias = self.prior(target)
+        shape, own = (bias.shape[0], bias.shape[1]), self.fused(maps, run, bias)
+        others = {fusion: sphere.fuse_cubes(maps, shape, fusion) for fusion in fixed}
+        others |= {"equator_bias": jnp.ones_like(own)} if fixed else {}
+        return {self.name: own} | {name: values * bias for name, values in others.items()}
 
     @property
     def name(self) -> str:
@@ -115,16 +121,7 @@ class FusionModel(Model):
     def takes_target(self) -> bool:
         return self.settings.prior == "latitude"
 
-    def attach(self, base: Model | None) -> None:
-        if self.base is None and self.settings.base in named_models():
-            base = load_model(self.settings.base, dtype=self.cnn.dtype)
-        self.attached = _Attached(base)
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"base": self.base and describe(self.base)}
-
-    @classmethod
-    def rebuilt(cls, about: Mapping[str, Any], dtype: DTypeLike, **parts: Any) -> Self:
-        return super().rebuilt(
-            about, dtype, base=about.get("base") and rebuilt(about["base"], dtype)
-        )
+def _at_mean_1(maps: Array, axes: tuple[int, ...]) -> Array:
+    """And above 0, for a logarithm."""
+    return maps.clip(0) / maps.mean(axes, keepdims=True).clip(1e-30) + 1e-3

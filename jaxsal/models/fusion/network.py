@@ -55,6 +55,10 @@ class FusionCNN(nnx.Module):
         self.padding, self.method, self.dtype = padding, method, dtype
 
     def __call__(self, maps: Float[Array, "n size size 5"]) -> Float[Array, "n size size"]:
+        return jax.nn.sigmoid(self.logits(maps))
+
+    def logits(self, maps: Float[Array, "n size size 5"]) -> Float[Array, "n size size"]:
+        """What comes before the sigmoid."""
         x = jnp.asarray(maps)
         require(self.padding == "zeros" or len(x) % 6 == 0, "cube padding needs six faces a cube")
         for layer in self.hidden:
@@ -62,7 +66,7 @@ class FusionCNN(nnx.Module):
             if not layer.frozen:
                 x = jax.nn.relu(layer.norm(x))
         x = self._convolve(self.head, x, relu=False).astype(jnp.float32)
-        return jax.nn.sigmoid(self.head.normalise(x)[..., 0])
+        return self.head.normalise(x)[..., 0]
 
     def _convolve(self, layer: ConvNorm, x: Array, *, relu: bool) -> Array:
         kernel, bias = layer.weights()

@@ -1,75 +1,86 @@
 """Training the fusion CNN. An example is a panorama: six faces."""
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
+from functools import partial
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxsal import losses, sphere
-from jaxsal.data.example import Arrays, Example
-from jaxsal.inference.opening import is_checkpoint, open_model
+from jaxsal.data.example import Arrays, Example, rotated
+from jaxsal.data.prepared import Prepared
 from jaxsal.inference.predictor import Predictor
 from jaxsal.io.files import digest
 from jaxsal.io.pictures import unit_peak
 from jaxsal.models.fusion.model import FusionModel, FusionSettings
-from jaxsal.nn.family import edition
-from jaxsal.nn.weights import weights_digest
-from jaxsal.training.task import Batch, Result, Run, Splits, Task
-from jaxsal.usercode import find_function, names_a_function, source_of
+from jaxsal.nn.model import directly
+from jaxsal.settings import require_positive
+from jaxsal.training.over_base import RunOverBase
+from jaxsal.training.task import Batch, Result, Splits, Task
+
+_TURN = 7 / 64  # Between copies: whole pixels, and far from a quarter turn, which a cube ignores.
 
 
 @dataclass(frozen=True)
-class FusionRun(Run):
+class FusionRun(RunOverBase):
     published = "configs/fusion.py:paper --config.data.root=DIR"
     task: str = "fusion"
     model: FusionSettings = field(default_factory=FusionSettings)
+    rotations: int = 1
 
-    def completed(self, suffix: str) -> Self:
-        return replace(self, model=replace(self.model, base=edition(self.model.base)))
+    def __post_init__(self) -> None:
+        require_positive(self, "rotations")
 
     def make_task(self) -> Task:
-        settings, base = self.model, open_model(self.model.base)
-        # A base that is a checkpoint is copied in, so that the run needs nothing else.
-        is_copied, is_function = is_checkpoint(settings.base), names_a_function(settings.base)
-        splits = Splits.read(self.data, "sphere")
-        model = self.build(FusionModel, base=base if is_copied else None)
-        model.attach(base)
+        settings, model = self.model, self.build_over_base(FusionModel)
+        splits, is_correction = Splits.read(self.data, "sphere"), settings.start == "average"
         shape, run = model.equator_bias.shape, Predictor(model).run
 
-        def faces(example: Example) -> np.ndarray:
-            return np.asarray(model.base_maps(example.pixels(model.sphere_size)[None], run))[0]
-
-        def prepare(example: Example) -> Arrays:
+        def prepare(copy: int, example: Example) -> Arrays:
+            arrays = example.arrays(model.sphere_size, shape, mirror=copy % 2 == 1)
+            arrays = rotated(arrays, copy * _TURN)
+            maps = np.asarray(model.base_maps(arrays.pop("image")[None], run))[0]
+            if is_correction:
+                return arrays | {"maps": maps}
             # BCE needs a target in [0, 1], and one scale must serve all six faces.
-            cube = sphere.erp_to_cube(
-                unit_peak(example.truth(shape))[..., None], settings.face_size
-            )
-            return {"maps": faces(example), "truth": np.asarray(cube)[..., 0]}
+            cube = sphere.erp_to_cube(unit_peak(arrays["truth"])[..., None], settings.face_size)
+            return {"maps": maps, "truth": np.asarray(cube)[..., 0]}
 
         def initialise() -> None:
             biases = (sphere.equator_bias(e.truth(shape)[None]) for e in splits.training)
-            model.equator_bias[...] = sum(biases) / len(splits.training)
+            mean = sum(biases) / len(splits.training)
+            zonal = jnp.broadcast_to(jnp.mean(mean, 1, keepdims=True), shape)
+            model.equator_bias[...] = zonal if settings.prior == "zonal" else mean
 
         # A base can change under its name, so its maps of one panorama are part of the cache's key.
-        sample = faces(splits.training[0])
-        code = source_of(find_function(settings.base)) if is_function else ""
-        sizes = settings.view_size, settings.face_size, settings.scale
-        recipe = "fusion", digest(sample.tobytes(), code), *sizes
+        sample = prepare(0, splits.training[0])["maps"]
+        sizes = settings.view_size, settings.face_size, settings.scale, is_correction
+        recipe = "fusion", digest(sample.tobytes(), self.base_code), *sizes
+        training, validation = splits.prepared(partial(prepare, 0), *recipe)
+        for copy in range(1, self.rotations):
+            training += Prepared(splits.training, partial(prepare, copy), *recipe, copy)
         return Task(
             model,
             splits,
-            self._loss,
-            splits.prepared(prepare, *recipe),
-            trained=("cnn.",),
-            learned_from=[base],
-            checksum=digest(splits.checksum, weights_digest(base)) if is_copied else "",
-            code=code,
-            probe=[*sample.mean((2, 3)).flat, *sample.std((2, 3)).flat] if is_function else (),
+            self._sphere_loss if is_correction else self._face_loss,
+            (training, validation),
+            trained=("cnn.", "exponents"),
+            **self.sources(model, splits, sample),
             initialise=initialise,
+            keeps_start=is_correction,
         )
 
-    def _loss(self, model: FusionModel, batch: Batch, _keys: Array | None) -> Result:
+    def _sphere_loss(self, model: FusionModel, batch: Batch, _keys: Array | None) -> Result:
+        prior = model.prior("head" if self.data.target == "head" else "gaze")
+        density, areas = (
+            model.fused(batch["maps"], directly, prior),
+            sphere.area_weights((len(prior), 2 * len(prior))),
+        )
+        loss = self.objective(losses.density_loss, density, batch, weights=areas)
+        return Result(loss, density, batch["truth"])
+
+    def _face_loss(self, model: FusionModel, batch: Batch, _keys: Array | None) -> Result:
         faces, truth = model.fuse(batch["maps"]), batch["truth"]
         alone, own = (cube.reshape(-1, *cube.shape[2:]) for cube in (faces, truth))
         loss = self.objective(losses.fusion_loss, alone, {"truth": own}).reshape(-1, 6)

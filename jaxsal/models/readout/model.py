@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,21 +11,19 @@ from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxsal import sphere
 from jaxsal.choices import Target
 from jaxsal.errors import require
 from jaxsal.image import resize_map
 from jaxsal.image.windows import strip_map
 from jaxsal.io.resizing import Shape
-from jaxsal.models.readout.network import MAP_SHAPE, Ensemble, Framing, Readout
+from jaxsal.models.readout.network import MAP_SHAPE, Ensemble, Framing, Hints, Readout
+from jaxsal.models.readout.panoramas import anchored, pictures_of, rotated_back, sphere_density
 from jaxsal.models.readout.shapes import is_strip, nearest_shape
 from jaxsal.nn.model import Model, Outputs, Runner, sized
 from jaxsal.nn.viewing import VIEWING, Viewing
 from jaxsal.settings import require_positive
-from jaxsal.sphere.mosaic import anchor_turn, roll_erp
 from jaxsal.trunks.trunk import build_trunk
 
-SPHERE_SHAPE = (128, 256)
 _FACE_GAIN = 0.5  # Fusion checkpoints were trained with it, so it may not change.
 
 
@@ -39,14 +38,29 @@ class ReadoutSettings:
     context: int = 0
     keeps_aspect: bool = False
     sets: tuple[str, ...] = ()
+    hints: int = 0
+    band: tuple[int, int] = (0, 0)
+    gaze: Viewing = VIEWING["gaze"]
+    head: Viewing = VIEWING["head"]
+    target: Literal["any", "gaze", "head"] = "any"
 
     def __post_init__(self) -> None:
         require_positive(self, "input_size", "view_size", "width", "members")
         require(self.feature_dropout < 1, "feature_dropout must be below 1")
+        rows, columns = self.band
+        require(
+            not columns or (0 < 2 * rows <= columns and columns % 64 == 0),
+            "band is rows,columns: a multiple of 64 columns, and at most half as many rows",
+        )
 
 
 class ReadoutModel(Model):
-    """`latitudes` is what training on panoramas has added to the log latitude prior."""
+    """The trunk, and its readouts.
+
+    Attributes:
+        panorama: a readout of its own for the `band` of an equirectangular image, if it has one.
+        latitudes: what fine-tuning on panoramas has added to the log latitude prior.
+    """
 
     Settings = ReadoutSettings
 
@@ -59,18 +73,23 @@ class ReadoutModel(Model):
             upsample=trunk.upsample,
             dropout=settings.feature_dropout,
             context=settings.context,
-            sets=settings.sets,
+            dtype=dtype,
+            rngs=rngs,
         )
-        self.readout = Ensemble([member(dtype=dtype, rngs=rngs) for _ in range(settings.members)])
+        self.readout = Ensemble([member(sets=settings.sets) for _ in range(settings.members)])
+        self.panorama = (
+            Ensemble([member() for _ in self.readout.members]) if any(settings.band) else None
+        )
+        self.hints = Hints(trunk.channels, settings.hints, rngs=rngs) if settings.hints else None
         self.latitudes = nnx.Param(jnp.zeros(19))
         self.settings = settings
 
     def forward(self, images: Array) -> Array:
         return jax.nn.softmax(self.logs(images), (-2, -1)).mean(0)
 
-    def logs(self, images: Array, sets: Array | None = None, along: Array | None = None) -> Array:
+    def logs(self, images: Array, along: Array | None = None) -> Array:
         """Each readout's log density, along a first axis."""
-        framing = Framing(self.map_shape(images.shape[1:3]), sets, along)
+        framing = Framing(self.map_shape(images.shape[1:3]), None, along)
         return self.readout(self.trunk(images), None, framing)[1]
 
     def scores(self, images: Array) -> Array:
@@ -109,11 +128,12 @@ class ReadoutModel(Model):
 
     @property
     def sphere_size(self) -> Shape:
-        return 2 * self.settings.view_size, 4 * self.settings.view_size
+        width = self.settings.band[1] or 4 * self.settings.view_size
+        return width // 2, width
 
     @property
     def takes_target(self) -> bool:
-        return not np.asarray(self.latitudes[...]).any()
+        return self.settings.target == "any" and not np.asarray(self.latitudes[...]).any()
 
     def view_scores(self, views: Array, run: Runner) -> Array:
         """The scores of square views, with any batch axes."""
@@ -122,9 +142,28 @@ class ReadoutModel(Model):
         return scores.reshape(views.shape[:-3] + scores.shape[1:])
 
     def sphere_maps(self, panoramas: Array, run: Runner, target: Target) -> Outputs:
-        views, turn = anchored_views(panoramas, self.settings.view_size)
-        density = sphere_density(self.view_scores(views, run), self.latitudes[...], VIEWING[target])
-        return {self.name: rotated_back(density, turn)}
+        panoramas, turn = anchored(panoramas)
+        scores = self.picture_scores(self.pictures(panoramas), run)
+        return {self.name: rotated_back(self.sphere_density(scores, target), turn)}
+
+    def pictures(self, panoramas: Array | np.ndarray) -> Array:
+        """What the trunk sees of them."""
+        return pictures_of(panoramas, self.settings.view_size, self.settings.band)
+
+    def picture_scores(self, pictures: Array, run: Runner) -> Array:
+        if self.panorama:
+            return run(self.band_scores, pictures[:, 0])[:, None]
+        return self.view_scores(pictures, run)
+
+    def band_scores(self, bands: Array) -> Array:
+        assert self.panorama
+        return self.panorama(self.trunk(bands), None, Framing())[0].mean(0)
+
+    def sphere_density(self, scores: Array, target: Target) -> Array:
+        """A model that was fine-tuned for one target keeps to that."""
+        settings = self.settings
+        viewing = getattr(settings, target if settings.target == "any" else settings.target)
+        return sphere_density(scores, self.latitudes[...], viewing, settings.band)
 
     def scene_maps(self, faces: Array, run: Runner, shape: Shape) -> Array:
         scores = _FACE_GAIN * self.view_scores(faces, run)
@@ -132,27 +171,3 @@ class ReadoutModel(Model):
 
     def published_trunk(self) -> str | None:
         return "trunk" if self.trunk.is_downloaded else None
-
-
-@partial(jax.jit, static_argnums=1)
-def anchored_views(erp: Array, size: int) -> tuple[Array, Array]:
-    """Views that rotate with the scene, and their yaw, as a fraction of the width."""
-    turn = jnp.rint(anchor_turn(erp) * SPHERE_SHAPE[1]) / SPHERE_SHAPE[1]
-    return sphere.split_views(roll_erp(erp, -turn), size), turn
-
-
-@jax.jit
-def rotated_back(maps: Array, turn: Array) -> Array:
-    return roll_erp(maps[..., None], turn)[..., 0]
-
-
-@partial(jax.jit, static_argnums=2)
-def sphere_density(scores: Array, latitudes: Array, viewing: Viewing) -> Array:
-    """From the views' scores [..., 16, h, w] to one density, normalised once over the sphere.
-
-    `latitudes` are added to the prior's logarithm, at even steps from the north pole to the south.
-    """
-    knots = jnp.linspace(-90, 90, len(latitudes))
-    shift = jnp.interp(-sphere.row_latitudes(SPHERE_SHAPE[0]), knots, latitudes)
-    density = viewing.density(sphere.blend_views(scores, SPHERE_SHAPE))
-    return sphere.to_density(density * jnp.exp(shift))

@@ -1,7 +1,7 @@
 """The small network that turns a trunk's feature maps into a density."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -107,8 +107,8 @@ class Readout(nnx.Module):
         """The scores, and the density's logarithm, on a scale that windows have in common."""
         keys = self.randomness(keys, len(features[0]))
         features = [
-            drop(norm(feature), self.dropout, fold_keys(keys, index), channels=True)
-            for index, (norm, feature) in enumerate(zip(self.norms, features, strict=True))
+            drop(feature, self.dropout, fold_keys(keys, index), channels=True)
+            for index, feature in enumerate(self.standardised(features))
         ]
         scores = self._scores(features)
         pooled = jnp.concatenate([feature.mean((1, 2)) for feature in features], -1)
@@ -139,12 +139,16 @@ class Readout(nnx.Module):
         logits += resize_map(prior, shape, method="cubic")
         return jax.vmap(_blurred)(logits, _BLUR * blur, along)
 
+    def projected(self, features: Sequence[Array]) -> Array:
+        """What its first layer keeps of the features, for a student to learn."""
+        return _summed(self.projections, self.standardised(features))
+
+    def standardised(self, features: Sequence[Array]) -> list[Array]:
+        return [norm(feature) for norm, feature in zip(self.norms, features, strict=True)]
+
     def _scores(self, features: Sequence[Array]) -> Array:
         height, width = features[0].shape[1:3]
-        parts = (
-            project(feature) for project, feature in zip(self.projections, features, strict=True)
-        )
-        x = jax.nn.gelu(sum(resize(part, (height, width)) for part in parts) / len(features) ** 0.5)
+        x = jax.nn.gelu(_summed(self.projections, features) / len(features) ** 0.5)
         # A quarter of the places are enough to stand for the rest.
         sources = np.arange(height * width).reshape(1, height, width)[:, ::2, ::2].reshape(1, -1)
         for layer in self.context:
@@ -170,6 +174,26 @@ class Ensemble(nnx.Module):
         results = [member.read(features, fold_keys(keys, i), framing) for i, member in members]
         scores, logs = zip(*results, strict=True)
         return jnp.stack(scores), jnp.stack(logs)
+
+
+class Hints(nnx.Module):
+    """Guesses a guide's hidden features from the trunk's (Romero et al. 2015), only in training.
+
+    A map says one number for each place. These say far more, so that fewer images are needed.
+    """
+
+    def __init__(self, channels: Sequence[int], width: int, *, rngs: nnx.Rngs):
+        small = nnx.initializers.normal(0.002)
+        self.layers = nnx.List(nnx.Linear(c, width, kernel_init=small, rngs=rngs) for c in channels)
+
+    def __call__(self, features: Sequence[Array], shape: tuple[int, int]) -> Array:
+        return _summed(self.layers, features, shape)
+
+
+def _summed(layers: Any, features: Sequence[Array], shape: tuple[int, int] | None = None) -> Array:
+    shape = shape or (features[0].shape[1], features[0].shape[2])
+    first, *rest = (resize(layer(x), shape) for layer, x in zip(layers, features, strict=True))
+    return sum(rest, first)
 
 
 def _convolved(layer: ConvNorm, x: Array) -> Array:

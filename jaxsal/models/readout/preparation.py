@@ -1,24 +1,27 @@
 """The arrays that a readout is trained on."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from functools import partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from jax.typing import DTypeLike
 
-from jaxsal import sphere
-from jaxsal.data.example import Arrays, Example
+from jaxsal.data.example import Arrays, Example, rotated
 from jaxsal.data.prepared import Prepared
 from jaxsal.image.windows import split_strip
 from jaxsal.io.resizing import Shape, fit_map
-from jaxsal.models.readout.model import SPHERE_SHAPE, ReadoutModel
+from jaxsal.models.readout.model import ReadoutModel
 from jaxsal.models.readout.network import MAP_SHAPE
-from jaxsal.models.readout.teaching import set_of, teacher_maps
+from jaxsal.models.readout.panoramas import SPHERE_SHAPE, anchored
+from jaxsal.models.readout.teaching import Guide, Teacher, set_of
 from jaxsal.nn.weights import weights_digest
 from jaxsal.training.features import feature_extractor
 from jaxsal.usercode import source_of
+
+_TURN = 37 / 256  # Between a panorama's copies.
 
 
 @dataclass(frozen=True)
@@ -29,59 +32,87 @@ class Preparation:
     dtype: DTypeLike
     is_cached: bool
     unmirrored: tuple[str, ...]
-    teacher: ReadoutModel | None = None
+    teacher: Teacher | None = None
     teacher_share: float = 0
+    guide: Guide | None = None
 
-    def __call__(self, examples: Sequence[Example], *, mirror: bool = False) -> Prepared:
-        """A strip gives an example for each of its windows."""
-        model, settings, teacher = self.model, self.model.settings, self.teacher
-        examples = [example for example in examples if not mirror or self._may_flip(example)]
-        finish: Callable = feature_extractor(model.trunk) if self.is_cached else dict
-        trunk = self.is_cached and (weights_digest(model.trunk), source_of(type(model.trunk)))
-        key = ["readout", trunk, str(self.dtype), mirror, settings.input_size, settings.view_size]
+    def __call__(self, examples: Sequence[Example], copy: int = 0) -> Prepared:
+        """Odd copies are mirrored, and from the third on a panorama's are rotated too.
+
+        A strip gives an example for each of its windows.
+        """
+        settings, is_mirrored = self.model.settings, copy % 2 == 1
+        examples = [example for example in examples if not is_mirrored or self._may_flip(example)]
+        taught = self.teacher.maps(examples) if self.teacher else None
+        key = *self._key, copy
         if examples and examples[0].projection == "sphere":
-            return Prepared(examples, lambda e: finish(self._views(e, mirror)), *key)
+            key += settings.view_size, settings.band
+            return Prepared(examples, partial(self._panorama, taught, copy), *key)
 
-        taught = teacher and teacher_maps(teacher, examples)
-        key += [settings.keeps_aspect, settings.sets, self.unmirrored]
-        key += [(settings.sets or self.unmirrored) and [example.name for example in examples]]
-        key += [teacher and (teacher.settings, weights_digest(teacher), self.teacher_share)]
+        whole = lru_cache(maxsize=2)(partial(self._whole, taught, is_mirrored))
+        groups = defaultdict(list)
+        for example in examples:
+            shown_as = tuple(set_of(example, settings.sets)), self._may_flip(example)
+            # A strip's windows follow each other, so that it is decoded once for them all.
+            strip = example if (count := self._windows(example)) > 1 else None
+            for window in range(count):
+                groups[shown_as, strip, window].append(example)
+        prepared = Prepared([], lambda _: {})
+        for (shown_as, _, window), own in groups.items():
+            prepare = partial(self._window, whole, window)
+            prepared += Prepared(own, prepare, *key, shown_as, window, shape_of=self._shape)
+        return prepared
 
-        def prepare(window: int, example: Example) -> Arrays:
-            return finish(
-                self._picture(example, taught(example) if taught else None, window, mirror)
-            )
+    @cached_property
+    def _key(self) -> tuple[object, ...]:
+        trunk, settings = self.model.trunk, self.model.settings
+        return (
+            "readout",
+            self.is_cached and (weights_digest(trunk), source_of(type(trunk)), str(self.dtype)),
+            (settings.input_size, settings.keeps_aspect),
+            self.teacher and (self.teacher.key, self.teacher_share),
+            self.guide and self.guide.key,
+        )
 
-        whole = Prepared(examples, partial(prepare, 0), *key, shape_of=self._shape)
-        for index in range(1, max(map(self._windows, examples), default=1)):
-            longer = [example for example in examples if self._windows(example) > index]
-            whole += Prepared(longer, partial(prepare, index), *key, index, shape_of=self._shape)
-        return whole
+    @cached_property
+    def _finished(self) -> Callable[[Arrays], Arrays]:
+        return feature_extractor(self.model.trunk) if self.is_cached else dict
 
-    def _picture(
-        self, example: Example, taught: np.ndarray | None, window: int, mirror: bool
+    def _taught(
+        self, example: Example, taught: Callable | None, sizes: tuple[Shape, Shape], mirror: bool
     ) -> Arrays:
-        model, size = self.model, self.model.size_for(example.shape)
-        arrays, along = example.arrays(size, model.map_shape(size)), model.along(size)
-        if taught is not None:
+        arrays = example.arrays(*sizes, mirror=mirror)
+        if taught:
             share = self.teacher_share if example.is_labelled else 1
-            both = arrays["truth"], fit_map(taught, arrays["truth"].shape, "flat")
-            human, labelled = (values / (values.sum() or 1) for values in both)
-            arrays["truth"] = (1 - share) * human + share * labelled
+            label = fit_map(taught(example), sizes[1], example.projection)[
+                :, :: -1 if mirror else 1
+            ]
+            human, label = (values / (values.sum() or 1) for values in (arrays["truth"], label))
+            arrays["truth"] = (1 - share) * human + share * label
+        return arrays
+
+    def _whole(self, taught: Callable | None, mirror: bool, example: Example) -> Arrays:
+        size = self.model.size_for(example.shape)
+        return self._taught(example, taught, (size, self.model.map_shape(size)), mirror)
+
+    def _window(self, whole: Callable[[Example], Arrays], window: int, example: Example) -> Arrays:
+        model, arrays = self.model, dict(whole(example))
+        along = model.along(arrays["image"].shape)
         if along.any():
             image = split_strip(arrays.pop("image"), model.settings.input_size)[window]
             maps = {key: split_strip(x[..., None], MAP_SHAPE)[window] for key, x in arrays.items()}
             arrays = {"image": image} | {key: x[..., 0] for key, x in maps.items()}
-        return {key: x[:, :: -1 if mirror else 1] for key, x in arrays.items()} | {
-            "sets": set_of(example, model.settings.sets),
-            "along": along,
-            "may_flip": np.array([self._may_flip(example)]),
-        }
+        if self.guide:
+            arrays["hints"] = self.guide.hints(arrays["image"], None if along.any() else example)
+        facts = {"sets": set_of(example, model.settings.sets), "along": along}
+        return self._finished(arrays | facts | {"may_flip": np.array([self._may_flip(example)])})
 
-    def _views(self, example: Example, mirror: bool) -> Arrays:
-        arrays = example.arrays(self.model.sphere_size, SPHERE_SHAPE, mirror=mirror)
-        views = sphere.split_views(arrays["image"], self.model.settings.view_size)
-        return arrays | {"image": np.asarray(views)}
+    def _panorama(self, taught: Callable | None, copy: int, example: Example) -> Arrays:
+        arrays = self._taught(
+            example, taught, (self.model.sphere_size, SPHERE_SHAPE), copy % 2 == 1
+        )
+        arrays = rotated(arrays, copy // 2 * _TURN - float(anchored(arrays["image"])[1]))
+        return self._finished(arrays | {"image": np.asarray(self.model.pictures(arrays["image"]))})
 
     def _may_flip(self, example: Example) -> bool:
         return not any(fnmatch(example.name, pattern) for pattern in self.unmirrored)
@@ -91,5 +122,5 @@ class Preparation:
         return self.model.settings.input_size if self.model.along(size).any() else size
 
     def _windows(self, example: Example) -> int:
-        sides = zip(self.model.size_for(example.shape), self._shape(example), strict=True)
-        return max(2 * side // window - 1 for side, window in sides)
+        outline = np.empty((*self.model.size_for(example.shape), 0))
+        return len(split_strip(outline, self._shape(example)))
