@@ -18,6 +18,7 @@ def get_config() -> ConfigDict:
     config.model.context = 1
     config.model.members = 4
     config.model.feature_dropout = 0.1
+    config.teacher_share = 0.6
     config.mirror = True
     config.unmirrored = ("web/*", "discs/*", "unlabelled/*")
     config.train.epochs = 3

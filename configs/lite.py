@@ -1,10 +1,13 @@
-"""A recipe for `lite`: the readout over MobileNetV3. docs/lite.md has its data.
+"""The recipe for `lite`: the readout over MobileNetV3. docs/lite.md has its data and commands.
 
 python train.py --config configs/lite.py:frozen --config.data.root=DIR
     The readout alone, on the ImageNet trunk's features.
 
 python train.py --config configs/lite.py:tuned --config.data.root=DIR
-    From that run, with most of the trunk, and with `best` as a teacher.
+    From that run, with the trunk's later blocks, and with `best` as teacher and guide.
+
+python train.py --config configs/lite.py:sphere --config.data.root=PANORAMAS
+    From that run, a second readout that takes a panorama in one pass.
 """
 
 from ml_collections import ConfigDict
@@ -23,17 +26,31 @@ def get_config(variant: str = "") -> ConfigDict:
         config.train.epochs = 3
     elif variant == "tuned":
         config.start = "runs/lite-frozen"
-        config.teacher = "best"
+        config.teacher = config.guide = "best"
         config.teacher_share = 0.7
-        config.tuned_blocks = 12
+        config.repeats = {"web/*": 4, "osie/*": 2}
+        config.tuned_blocks = 9
+        config.model.hints = 96
         config.model.feature_dropout = 0.05
         config.train.cache_frozen = False
         config.train.augment = True
-        config.train.zoom = 0.25
-        config.train.learning_rate = 8e-4
+        config.train.zoom = 0.15
+        config.train.learning_rate = 5e-4
         config.train.weight_decay = 0.05
         config.train.batch_size = 8
-        config.train.epochs = 12
+        config.train.epochs = 9
+    elif variant == "sphere":
+        config.start = "runs/lite-tuned"
+        config.teacher = "best"
+        config.teacher_share = 0.5
+        config.rotations = 4
+        config.repeats = {"unlabelled/*": 1, "*": 2}
+        config.unmirrored = config.outliers = config.model.sets = ()
+        config.model.band = (352, 896)
+        config.model.feature_dropout = 0.1
+        config.train.learning_rate = 2e-3
+        config.train.batch_size = 4
+        config.train.epochs = 4
     else:
-        raise ValueError("choose a stage: :frozen, and then :tuned")
+        raise ValueError("choose a stage: :frozen, then :tuned, and then :sphere")
     return config

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
-from jaxsal.choices import MapValues, NamedProjection, NamedStereo
+from jaxsal.choices import FLIPS, ORIGINS, MapValues, NamedProjection, NamedStereo
 
 FORMATS = {"npy": ".npy", "png": ".png", "overlay": ".overlay.jpg", "viewer": ".viewer.html"}
 PRECISIONS = {"auto": None, "float32": "float32", "bfloat16": "bfloat16"}
@@ -176,7 +176,7 @@ def _import_gaze(command: Parser) -> None:
         metavar="|".join((*_PLACEMENTS, "LEFT,TOP,WIDTH,HEIGHT")),
         help="of an image on the screen; default: fit, centred",
     )
-    corners = "top-left", "bottom-left", "top-right", "bottom-right", "centre"
+    corners = *ORIGINS, "centre"
     add("--origin", type=_british, choices=corners, help="of x and y; default: top-left")
     add("--units", type=_unit, choices=_UNITS, help="default: pixels, or degrees for angles")
     add("--swap-axes", dest="swap", action="store_const", const=True, help="x is y, and y is x")
@@ -187,7 +187,7 @@ def _import_gaze(command: Parser) -> None:
         help="of visual angle across the screen; default: 37",
     )
     add("--axes", choices=("unity", "openxr", "unreal"), help="of vectors; default: unity")
-    add("--flip", choices=("none", "yaw", "pitch", "both"), help="which of them count backward")
+    add("--flip", choices=FLIPS, help="which of them count backward")
     add("--turn", type=_number(float, -360, 360), metavar="DEG", help="is added to the yaw")
     add("--time-unit", choices=("s", "ms", "us", "ns"), help="default: as the header or rate says")
     add("--valid", type=_words, metavar="VALUE,...", help="the validity column's good values")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxsal.choices import FLIPS, ORIGINS
 from jaxsal.data.example import Example
 from jaxsal.data.splits import find_sets
 from jaxsal.errors import require
@@ -23,8 +24,6 @@ _IMAGES = {"flat": 16, "sphere": 8}
 _LEAST_POINTS = 10  # On an image that is to count.
 # In NSS. Set so that real data sets are not refused: see `benchmarks/alignment.py`.
 _MARGIN, _MARGIN_OF_ONE, _OWN_MARGIN = 0.2, 1.5, 0.15
-ORIGINS = {"top-left": (0, 0), "bottom-left": (0, 1), "top-right": (1, 0), "bottom-right": (1, 1)}
-FLIPS = {"none": (0, 0), "yaw": (1, 0), "pitch": (0, 1), "both": (1, 1)}
 TURNS = (0, 90, 180, 270)
 
 

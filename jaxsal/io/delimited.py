@@ -19,6 +19,7 @@ _HEADER_WITHIN = 50
 # How eye trackers and spreadsheets mark a lost sample.
 MISSING = {"", ".", "-", "--", "?", "nan", "-nan", "na", "<na>", "n/a", "#n/a", "null", "none"}
 _THOUSANDS = re.compile(r"[1-9]\d?,\d{3}")
+_POINTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|median|count):?", re.IGNORECASE)
 
 
@@ -76,7 +77,25 @@ def is_doubtful(cell: str) -> bool:
     return bool(_THOUSANDS.fullmatch(cell))
 
 
-def number(cell: str, place: str, *, has_decimal_commas: bool) -> float:
+class Numbers:
+    """Reads cells that belong together. Beside decimal commas, 1.152 may mean thousands."""
+
+    def __init__(self, *, has_decimal_commas: bool):
+        self._has_decimal_commas, self._has_comma, self._doubt = has_decimal_commas, False, ""
+
+    def __call__(self, cell: str, place: str) -> float:
+        value = _number(cell, place, self._has_decimal_commas)
+        self._has_comma |= "," in cell
+        if self._has_decimal_commas and not self._doubt and _POINTED.fullmatch(cell):
+            self._doubt = f"{place}: the point in {cell} could mark decimals or thousands"
+        if self._has_comma and self._doubt:
+            raise InputError(
+                f"{self._doubt}; write all numbers with one decimal mark, and no other"
+            )
+        return value
+
+
+def _number(cell: str, place: str, has_decimal_commas: bool) -> float:
     require(
         has_decimal_commas or not is_doubtful(cell),
         f"{place}: the comma in {cell} could mark decimals or thousands; write it with a point",

@@ -3,7 +3,6 @@
 import re
 from array import array
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from jaxsal.choices import Projection
 from jaxsal.errors import InputError, require
-from jaxsal.io.delimited import MISSING, Table, is_aside, is_total, number, opened_table
+from jaxsal.io.delimited import MISSING, Numbers, Table, is_aside, is_total, opened_table
 
 _AXES: dict[Projection, tuple[str, ...]] = {"flat": ("x", "y"), "sphere": ("longitude", "latitude")}
 _TIMES = ("start_ms", "duration_ms")
@@ -60,7 +59,7 @@ def _parse(path: Path, table: Table[Projection], needed: tuple[str, ...]) -> Fix
     header, projection = _names(table.header), table.kind
     twice = [name for name in needed if header.count(name) > 1]
     require(not twice, f"{path} has more than one column named {', '.join(twice)}")
-    _number = partial(number, has_decimal_commas=table.separator == ";")
+    _number = Numbers(has_decimal_commas=table.separator == ";")
     columns = [header.index(name) for name in needed]
     sized = [header.index(n) for n in _SIZE] if set(_SIZE) <= set(header) else []
     whose = header.index("observer") if "observer" in header else None

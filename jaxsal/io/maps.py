@@ -30,12 +30,12 @@ class MapFolder:
 
     def __init__(self, folder: Path):
         self.folder, self._paths = folder, dict[str, list[Path]]()
-        for path in files_in(folder, MAP_SUFFIXES):
+        for path in (listed := files_in(folder, MAP_SUFFIXES)):
             # An image's own name may end in a size too.
             whole = plain_name(path.stem)
             for stem in {map_stem(path), whole, whole.removesuffix("_32b")}:
                 self._paths.setdefault(stem, []).append(path)
-        self._endings = _common_endings(map(map_stem, files_in(folder, MAP_SUFFIXES)))
+        self._endings = _common_endings(map(map_stem, listed))
 
     def of(self, image: Path) -> Path:
         stem = plain_name(image.stem)

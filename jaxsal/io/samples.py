@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsal.errors import require
-from jaxsal.io.delimited import is_aside, number, opened_table
+from jaxsal.io.delimited import Numbers, is_aside, opened_table
 from jaxsal.io.images import reading
 from jaxsal.io.outputs import Outputs
 from jaxsal.io.pictures import stack_writer
@@ -64,10 +64,10 @@ def _read_times(path: Path) -> tuple[list[float], list[bool]]:
         header = [cell.strip().lower() for cell in row]
         return header if "seconds" in header else None
 
-    times, cuts = [], []
+    times, cuts, number = [], [], Numbers(has_decimal_commas=True)
     with opened_table(path, names, lambda _: "needs a header with seconds,cut") as table:
         for row in (row for row in table.rows if "".join(row).strip() and not is_aside(row[0])):
             cells, place = dict(zip(table.kind, row, strict=False)), f"{path}, line {table.line}"
-            times.append(number(cells.get("seconds", ""), place, has_decimal_commas=True))
+            times.append(number(cells.get("seconds", ""), place))
             cuts.append(cells.get("cut", "").strip().lower() in ("1", "1.0", "true"))
     return times, cuts

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsal.data.gaze import image_stem
 from jaxsal.errors import require
-from jaxsal.io.delimited import MISSING, Table, is_doubtful, is_total, number, opened_table
+from jaxsal.io.delimited import MISSING, Numbers, Table, is_doubtful, is_total, opened_table
 from jaxsal.io.files import plain_name
 from jaxsal.recordings.makers import MAKERS, Maker
 
@@ -75,12 +75,11 @@ class Export:
             "," in cell and not is_doubtful(cell) for cell in column.cells
         )
         _, first = np.unique(column.codes, return_index=True)
+        number = Numbers(has_decimal_commas=is_decimal)
         values = [
             np.nan
             if cell.lower() in MISSING
-            else number(
-                cell, f"{self.path}, {column.name}, line {line}", has_decimal_commas=is_decimal
-            )
+            else number(cell, f"{self.path}, {column.name}, line {line}")
             for cell, line in zip(column.cells, self.lines[first].tolist(), strict=True)
         ]
         return np.array(values)[column.codes]

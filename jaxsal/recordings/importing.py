@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxsal.choices import FLIPS, ORIGINS
 from jaxsal.data.example import Example
 from jaxsal.data.folder import USUAL_DEGREES
 from jaxsal.data.gaze import require_pixels
 from jaxsal.errors import require
-from jaxsal.evaluation.alignment import FLIPS, ORIGINS, TURNS, better_reading, is_inside
+from jaxsal.evaluation.alignment import TURNS, better_reading, is_inside
 from jaxsal.io.describing import Asked, described
 from jaxsal.io.files import by_stem, files_in
 from jaxsal.io.fixations import SIGMA

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from jaxsal.choices import FLIPS, ORIGINS
 from jaxsal.data.gaze import bulk
 from jaxsal.errors import require
-from jaxsal.evaluation.alignment import FLIPS, ORIGINS
 from jaxsal.io.resizing import Shape
 from jaxsal.recordings.columns import Export
 from jaxsal.recordings.options import Options

@@ -5,7 +5,6 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from einops import reduce
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -71,7 +70,7 @@ def follow_camera(
 def own_motion(before: Array, after: Array, motion: Array, shape: Shape, on_sphere: bool) -> Array:
     """What the camera does not explain, [2, *shape]: the change, and that over the contrast."""
     change = jnp.nan_to_num(jnp.abs(after - follow_camera(before, motion, on_sphere=on_sphere)))
-    contrast = reduce(jnp.abs(jnp.array(jnp.gradient(after))), "axis h w -> h w", "sum")
+    contrast = jnp.abs(jnp.array(jnp.gradient(after))).sum(0)
     return resize_map(jnp.array([change, change / (contrast + 0.04)]), shape, method="area")
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from jaxsal.data.splits import find_sets
 from jaxsal.errors import require
@@ -14,6 +16,7 @@ from jaxsal.io.tables import markdown, write_json
 from jaxsal.models.fusion.recipe import FusionRun
 from jaxsal.training.config import read_config
 from jaxsal.training.loop import train
+from jaxsal.training.task import Run
 
 # KLD / CC on the 25 test images of Salient360! 2017, with the fusion CNN and with the average.
 _PUBLISHED = {
@@ -33,6 +36,7 @@ _RIVALS = {
 }
 _METHODS = {
     "fusion_cnn": "Fusion CNN",
+    "published_recipe": "Published recipe",
     "average": "Average",
     "weighted": "Weighted",
     "maximum": "Maximum",
@@ -59,15 +63,21 @@ def compare(
     split = split or ("test" if has_test else "val")
     protocol = protocol or ("salient360-2017" if any(sets.values()) else "default")
 
+    def scored(run: Run, folder: str, base: str) -> dict[str, Any]:
+        train(run, workdir=out / folder)
+        return evaluate(out / folder, split=split, protocol=protocol, base=base).summary
+
     means = {}
     for name, base in named.items():
         print(f"Base model {name}:", flush=True)
         run, _ = read_config(config, {**(overrides or {}), "data.root": data, "model.base": base})
         require(isinstance(run, FusionRun), f"{config} is not a fusion config")
-        train(run, workdir=out / name)
-        summary = evaluate(out / name, split=split, protocol=protocol, base=base).summary
+        summary = scored(run, name, base)
         rows = (row for row in summary["intervals"] if row != "observers")
         means[name] = {row: {key: summary[row][key] for key in ("kld", "cc")} for row in rows}
+        if run.model.start == "average":
+            theirs = scored(_as_published(run, overrides or {}), f"{name}-published", base)
+            means[name]["published_recipe"] = {key: theirs["mean"][key] for key in ("kld", "cc")}
 
     images = f"{summary['images']} images of {data.name} ({split})"
     count = summary["validation_images_scored"]
@@ -79,6 +89,18 @@ def compare(
     return text
 
 
+def _as_published(run: Run, overrides: Mapping[str, str]) -> Run:
+    """The paper's recipe at this run's sizes, since at its own it takes hours on a CPU."""
+    sizes = {
+        f"model.{key}": getattr(run.model, key) for key in ("view_size", "face_size", "widths")
+    }
+    changes: dict[str, Any] = {
+        key: value for key, value in overrides.items() if key.startswith("train.")
+    }
+    changes |= sizes | {"data": asdict(run.data), "model.base": run.model.base}
+    return read_config("fusion:paper", changes)[0]
+
+
 def _tables(
     means: Mapping[str, Mapping[str, Mapping[str, float]]], kinds: Mapping[str, str]
 ) -> str:
@@ -87,10 +109,11 @@ def _tables(
     def cell(base: str, output: str) -> str:
         return "{kld:.3f} / {cc:.3f}".format_map(means[base][output])
 
-    second = [["Base model", *_METHODS.values(), "Published: CNN", "Published: average"]]
+    methods = {key: title for key, title in _METHODS.items() if key in next(iter(means.values()))}
+    second = [["Base model", *methods.values(), "Published: CNN", "Published: average"]]
     for base in means:
         second.append(
-            [base, *(cell(base, m) for m in _METHODS), *_PUBLISHED.get(kinds[base], ("", ""))]
+            [base, *(cell(base, m) for m in methods), *_PUBLISHED.get(kinds[base], ("", ""))]
         )
     best = max(means, key=lambda base: means[base]["fusion_cnn"]["cc"])
     third = [

@@ -16,6 +16,9 @@ def shipped_config() -> ConfigDict:
     config.model.sets = tuple(sigmas)
     config.outliers = ("tis",)  # Its people kept far closer to the centre than any others.
     config.unmirrored = ("web/*", "unlabelled/page*", "unlabelled/collage*", "unlabelled/poster*")
+    # Fitted over `best` by `benchmarks/sphere.py`. On the sphere, `lite` learns from `best`.
+    config.model.gaze.update(gain=0.7, blur=4.75, scale=36.67, power=2.36, floor=0.56, centre=6.98)
+    config.model.head.update(gain=0.65, blur=12.8, scale=19.38, power=1.59, floor=0.05)
     config.keep_statistics = True
     config.train.batch_size = 12
     config.train.optimizer = "adamw"
