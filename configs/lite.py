@@ -44,13 +44,13 @@ def get_config(variant: str = "") -> ConfigDict:
         config.teacher = "best"
         config.teacher_share = 0.5
         config.rotations = 4
-        config.repeats = {"unlabelled/*": 1, "*": 2}
+        config.repeats = {"head_eye/*": 2, "sitzmann/*": 2}
         config.unmirrored = config.outliers = config.model.sets = ()
-        config.model.band = (352, 896)
-        config.model.feature_dropout = 0.1
+        config.model.band = (352, 1024)
+        config.model.feature_dropout = 0.2
         config.train.learning_rate = 2e-3
         config.train.batch_size = 4
-        config.train.epochs = 4
+        config.train.epochs = 2
     else:
         raise ValueError("choose a stage: :frozen, then :tuned, and then :sphere")
     return config

@@ -11,5 +11,5 @@ register(
     "readout",
     ReadoutModel,
     recipes=[ReadoutRun],
-    named=editions("lite", "0.2") | editions("best", "0.2"),
+    named=editions("lite", "0.2", "0.3") | editions("best", "0.2", "0.3"),
 )

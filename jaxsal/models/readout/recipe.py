@@ -189,9 +189,7 @@ class ReadoutRun(Run):
         return Result(loss, density, batch["truth"])
 
     def _repeats(self, example: Example) -> int:
-        """The longest pattern that matches decides."""
-        patterns = [pattern for pattern in self.repeats if fnmatch(example.name, pattern)]
-        return self.repeats[max(patterns, key=len)] if patterns else 1
+        return next((n for name, n in self.repeats.items() if fnmatch(example.name, name)), 1)
 
 
 def _start_from(model: ReadoutModel, start: ReadoutModel) -> None:

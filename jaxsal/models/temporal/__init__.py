@@ -2,8 +2,8 @@
 
 from jaxsal.models.temporal.model import TemporalModel
 from jaxsal.models.temporal.recipe import TemporalRun
-from jaxsal.nn.family import register
+from jaxsal.nn.family import editions, register
 
 __all__ = ["TemporalModel", "TemporalRun"]
 
-register("temporal", TemporalModel, recipes=[TemporalRun])
+register("temporal", TemporalModel, recipes=[TemporalRun], named=editions("video-lite", "0.3") | editions("video-best", "0.3"))
