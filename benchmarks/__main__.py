@@ -1,13 +1,8 @@
 """Every timing, on the device at hand, as one table: `python -m benchmarks PHOTO PANORAMA`."""
 
-import json
-import os
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-from jaxsal.io.tables import markdown
+from benchmarks.timing import run_benchmarks
 
 if __name__ == "__main__":
     if len(sys.argv) < 3:
@@ -15,6 +10,7 @@ if __name__ == "__main__":
     photo, panorama, *chosen = sys.argv[1:]
     inputs = {
         "shipped": [photo, panorama],
+        "exported": [photo, panorama],
         "geometry": [],
         "classic": [panorama],
         "fusion": [],
@@ -24,17 +20,5 @@ if __name__ == "__main__":
         "video": [panorama],
         "commands": [photo, panorama],
     }
-    failed = []
-    with tempfile.TemporaryDirectory() as scratch:
-        results = Path(scratch, "results.jsonl")
-        results.touch()
-        environment = os.environ | {"BENCHMARK_RESULTS": str(results)}
-        for name in chosen or inputs:
-            # A process each, so that none times another's leftovers.
-            if subprocess.call(
-                [sys.executable, "-m", f"benchmarks.{name}", *inputs[name]], env=environment
-            ):
-                failed.append(name)
-        rows = [json.loads(line) for line in results.read_text().splitlines()]
-    print(markdown([["Work", "Contender", "Warm", "Times faster", "First call"], *rows]))
+    failed = run_benchmarks({name: inputs[name] for name in chosen or inputs})
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -14,7 +14,7 @@ from benchmarks.timing import Job
 
 
 def inference(network: nnx.Module, images: np.ndarray) -> Job:
-    graph, state = nnx.split(nnx.view(network, use_running_average=True))
+    graph, state = nnx.split(nnx.view(network, use_running_average=True, raise_if_not_found=False))
     run = jax.jit(lambda state, images: nnx.merge(graph, state)(images))
     return partial(run, state, jax.device_put(images))
 

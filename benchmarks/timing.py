@@ -5,12 +5,15 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 import jax
+
+from jaxsal.io.tables import markdown
 
 Job = Callable[[], object]
 
@@ -55,6 +58,18 @@ def record(title: str, warm: Mapping[str, float], first: Mapping[str, float] | N
         if results := os.environ.get("BENCHMARK_RESULTS"):
             with Path(results).open("a") as file:
                 print(json.dumps(["" if index else title, name, *cells]), file=file)
+
+
+def run_benchmarks(inputs: Mapping[str, Sequence[str]]) -> list[str]:
+    """Print one table of them all, and return the names of those that failed."""
+    with tempfile.NamedTemporaryFile("r") as results:
+        environment = os.environ | {"BENCHMARK_RESULTS": results.name}
+        # A process each, so that none times another's leftovers.
+        commands = {n: [sys.executable, "-m", f"benchmarks.{n}", *inputs[n]] for n in inputs}
+        failed = [n for n, words in commands.items() if subprocess.call(words, env=environment)]
+        rows = [json.loads(line) for line in results]
+    print(markdown([["Work", "Contender", "Warm", "Times faster", "First call"], *rows]))
+    return failed
 
 
 def whole_process(*words: object, folder: str | None = None) -> tuple[float, float]:

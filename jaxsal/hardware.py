@@ -9,12 +9,19 @@ from jax.typing import DTypeLike
 LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
+# Inside `with tracing_for("ampere"):`, code takes that device's branches, whatever is here. Any
+# other name, such as "onnx", gives plain operations. Compiled functions are kept apart by it.
+tracing_for = jax.make_user_context(None)
+
+
 def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+    return (tracing_for.value or jax.default_backend()) == "cpu"
 
 
 def has_bfloat16_gpu() -> bool:
     """Whether this is an NVIDIA GPU from Ampere on, which has bfloat16 and cuDNN's attention."""
+    if tracing_for.value:
+        return tracing_for.value == "ampere"
     device = jax.local_devices()[0]
     is_cuda = "cuda" in device.client.platform_version.lower()
     return is_cuda and float(device.compute_capability) >= 8

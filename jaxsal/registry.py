@@ -1,14 +1,11 @@
 """Tables of named things that users can add to from their own files."""
 
 import importlib
-from typing import TypeVar
 
 from jaxsal.errors import InputError
 
-Item = TypeVar("Item")
 
-
-class Registry(dict[str, Item]):
+class Registry[Item](dict[str, Item]):
     """`home` is the module whose import registers the built-in items."""
 
     def __init__(self, kind: str, home: str):

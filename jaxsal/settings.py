@@ -5,12 +5,10 @@ import difflib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from jaxsal.choices import NamedProjection, NamedStereo
 from jaxsal.errors import InputError, require
-
-Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class ImageTrainSettings(TrainSettings):
         )
 
 
-def parse(kind: type[Settings], values: Any, path: str = "config") -> Settings:
+def parse[Settings](kind: type[Settings], values: Any, path: str = "config") -> Settings:
     """Build the dataclass `kind` from nested values, which may be text from a command line."""
     require(isinstance(values, Mapping), f"{path} is a group of settings, not a value")
     hints = get_type_hints(kind)
@@ -116,7 +114,7 @@ def _convert(kind: Any, value: Any, path: str) -> Any:
         result = (
             {"true": True, "false": False}[str(value).lower()] if kind is bool else kind(str(value))
         )
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         wanted = {bool: "True or False", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{path} must be {wanted}, not {value!r}") from None
     require(kind is str or 0 <= result < math.inf, f"{path} cannot be {value}")

@@ -79,7 +79,7 @@ def source_of(thing: Any) -> str:
     """Its code without comments or layout; nothing, if that cannot be found."""
     try:
         return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(thing))))
-    except (OSError, TypeError, SyntaxError):
+    except OSError, TypeError, SyntaxError:
         return ""
 
 

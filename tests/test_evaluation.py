@@ -1,5 +1,6 @@
 """The metrics on fixations, the protocols, and `eval.py`'s report."""
 
+import base64
 import csv
 import json
 import shutil
@@ -15,8 +16,11 @@ from scipy import stats
 import jaxsal
 from jaxsal import InputError, metrics, sphere
 from jaxsal.checkpoints.loading import describe_saved
+from jaxsal.data import read_split
+from jaxsal.data.leaks import unknown_to
 from jaxsal.evaluation import Judge, Predictions
 from jaxsal.evaluation.statistics import estimate
+from jaxsal.settings import DataSettings
 from tests.helpers import uniform, write_scenes
 from tests.test_metrics import F, P, T
 
@@ -316,7 +320,7 @@ def test_the_shipped_models_know_their_training_images(shared, tmp_path):
     assert evaluation.images == ["3", "4"] and "3 more left out" in str(evaluation)
     summary = jaxsal.evaluate("lite", tmp_path, sigma=9, include_training=True).summary
     assert (summary["images"], summary["training_images_scored"]) == (5, 3)
-    assert (
-        len({describe_saved(n)["training_images"] for n in ("lite", "best", "fusion", "mds-small")})
-        == 1
-    )
+    first = read_split(DataSettings(str(tmp_path), 9), "all").examples
+    for name in ("best", "fusion", "mds-small", "video-lite"):
+        known = base64.b64decode(describe_saved(name)["training_images"])
+        assert [example.name for example in unknown_to(first, known)] == ["3", "4"]

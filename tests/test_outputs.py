@@ -126,7 +126,7 @@ def test_absurd_numbers_are_refused(flag, images, tmp_path, cli):
 
 def test_an_export_has_the_format_of_its_suffix(tmp_path, cli):
     released = RELEASED / "format1"
-    cli("export", released, "--out", tmp_path / "m.onnx", fails="only .safetensors")
+    cli("export", released, "--out", tmp_path / "m.pt", fails="name a .safetensors or .onnx")
     (tmp_path / "m.safetensors").write_text("mine")
     cli("export", released, "--out", tmp_path / "m.safetensors", fails="exists already")
     assert list(contents(tmp_path).values()) == [b"mine"]

@@ -103,7 +103,7 @@ def test_salient360s_two_archives_in_their_own_folders(spheres, tmp_path, images
 
 
 def test_a_test_image_that_was_issued_again_is_not_trained_on(spheres):
-    training, validation, _ = Splits.read(DataSettings(str(spheres)), "sphere")
+    training, validation, *_ = Splits.read(DataSettings(str(spheres)), "sphere")
     assert "2018/P7_128x64" in {example.name for example in read(spheres, "train")}
     assert len(training) == 4 and len(validation) == 2
     assert not any("P7" in example.name for example in training)

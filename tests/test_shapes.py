@@ -83,7 +83,7 @@ def test_training_takes_each_shape_and_window_with_its_own_truth(tmp_path):
             pixels = photo(shape)[:: 1 if split == "train" else -1, :, 1]
             iio.imwrite(tmp_path / split / f"images/{index}.png", pixels)
             write_map(tmp_path / split / f"maps/{index}.png", pixels)
-    changes = {"data.root": tmp_path, "start": "lite", "teacher": "", "mirror": True}
+    changes = {"data.root": tmp_path, "start": "lite", "teacher": "", "guide": "", "mirror": True}
     training, _ = read_config("lite:tuned", changes)[0].make_task().prepared
     rows = [training[index] for index in range(len(training))]
     assert [row["image"].shape[:2] for row in rows] == training.shapes

@@ -25,11 +25,10 @@ def two_discs(time, moving):
     return painted(values.clip(0, 1)), centres[moving]
 
 
-@pytest.fixture
-def clips(tmp_path):
+def write_clips(root, training, validation):
     """Eight people watch the disc that moves."""
-    for split, count in (("train", 4), ("val", 2)):
-        (folder := tmp_path / "data" / split / "Videos").mkdir(parents=True)
+    for split, count in (("train", training), ("val", validation)):
+        (folder := root / split / "Videos").mkdir(parents=True)
         rows = ["A title", "Video;Observer;X;Y;start_ms;duration_ms"]
         for index in range(count):
             dim = 1 if split == "train" else 0.7  # Or the two splits would be copies.
@@ -39,7 +38,12 @@ def clips(tmp_path):
                 y, x = two_discs(start / 5, index % 2)[1]
                 rows.append(f"{index}.MP4;{who};{x + who - 4};{y};{200 * start + 10};130")
         (folder.parent / "fixations.csv").write_text("\n".join(rows))
-    return tmp_path / "data"
+    return root
+
+
+@pytest.fixture
+def clips(tmp_path):
+    return write_clips(tmp_path / "data", 4, 2)
 
 
 def test_a_clips_score_is_the_mean_over_its_moments(clips, tmp_path, cli):

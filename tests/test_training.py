@@ -25,6 +25,9 @@ CONFIG = str(CONFIGS / "fusion.py")
 TINY = {
     "model.widths": "3",
     "model.face_size": "8",
+    "model.start": "random",
+    "model.prior": "mean",
+    "rotations": "1",
     "train.epochs": "3",
     "train.precision": "float32",
 }

@@ -1,6 +1,7 @@
 """The readout in PyTorch, over timm's MobileNetV3 with its batch norms folded in."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import timm
@@ -10,34 +11,40 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from jaxsal.image.filters import resize_matrix
 from jaxsal.models.readout import ReadoutModel
+from jaxsal.nn.layers import IMAGENET_DEVIATIONS, IMAGENET_MEANS
 from jaxsal.nn.weights import get_weights
 from jaxsal.trunks.hub import MOBILENET
 
 
+@cache
+def _statistics(device: torch.device) -> torch.Tensor:
+    return torch.tensor([IMAGENET_MEANS, IMAGENET_DEVIATIONS], device=device)[..., None, None]
+
+
 def mobilenet_taps(network: torch.nn.Module, images: torch.Tensor) -> list[torch.Tensor]:
-    mean, deviation = (
-        images.new_tensor(network.pretrained_cfg[key])[:, None, None] for key in ("mean", "std")
-    )
+    mean, deviation = _statistics(images.device)
     x, stages = network.bn1(network.conv_stem((images - mean) / deviation)), []
     for stage in network.blocks:
         stages.append(x := stage(x))
     return stages[2:]
 
 
-def imagenet_mobilenet() -> torch.nn.Module:
+def imagenet_mobilenet(*, is_random: bool = False) -> torch.nn.Module:
+    if is_random:
+        return timm.create_model("mobilenetv3_large_100").eval()
     return timm.create_model(f"hf-hub:{MOBILENET}", pretrained=True).eval()
 
 
-def lite(model: ReadoutModel) -> Callable[[torch.Tensor], torch.Tensor]:
+def lite(model: ReadoutModel, *, is_random: bool = False) -> Callable[[torch.Tensor], torch.Tensor]:
     """The same function as `model`, if its trunk is ImageNet's, for images [n, 3, h, w]."""
-    network = imagenet_mobilenet()
+    network = imagenet_mobilenet(is_random=is_random)
     for module in network.modules():
         children = list(module.named_children())
         for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
             if isinstance(conv, torch.nn.Conv2d) and isinstance(norm, torch.nn.BatchNorm2d):
                 setattr(module, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(module, norm_name, norm.act)
-    network = network.to(memory_format=torch.channels_last)
+    network = network.to(torch.get_default_device(), memory_format=torch.channels_last)
     w = {
         name: torch.tensor(np.array(x)) for name, x in get_weights(model.readout.members[0]).items()
     }
@@ -60,6 +67,8 @@ def lite(model: ReadoutModel) -> Callable[[torch.Tensor], torch.Tensor]:
         for sizes in ((prior, side), (own // 8, side))
     }
 
+    distances = [torch.arange(n) - torch.arange(n)[:, None] for n in (72, 96)]
+
     def enlarged(x: torch.Tensor) -> torch.Tensor:
         return cubic[x.shape[1], 72] @ x @ cubic[x.shape[2], 96].T
 
@@ -81,10 +90,7 @@ def lite(model: ReadoutModel) -> Callable[[torch.Tensor], torch.Tensor]:
         prior = torch.einsum("hwk,nk->nhw", w["priors"], scene[:, :4] + 0.5)
         gain, blur = scene[:, 4:].exp().T[..., None, None]
         density = (enlarged(gain * scores) + enlarged(prior)).flatten(1).softmax(1).view(-1, 72, 96)
-        rows, columns = (
-            (-0.5 * ((torch.arange(n) - torch.arange(n)[:, None]) / (1.6 * blur)) ** 2).exp()
-            for n in (72, 96)
-        )
+        rows, columns = ((-0.5 * (apart / (1.6 * blur)) ** 2).exp() for apart in distances)
         density = rows @ density @ columns
         return density / density.sum((1, 2), keepdim=True)
 

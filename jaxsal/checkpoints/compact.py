@@ -21,10 +21,6 @@ from jaxsal.nn.weights import get_weights, set_weights, variables, weights_diges
 
 
 def write_compact(model: Model, path: Path) -> None:
-    require(
-        path.suffix.lower() == ".safetensors",
-        f"cannot write {path}: only .safetensors files can be exported",
-    )
     about, found = describe(model), variables(model)
     if place := model.published_trunk():
         trunk = attrgetter(place)(model)

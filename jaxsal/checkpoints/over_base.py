@@ -40,6 +40,10 @@ class OverBase(Model):
         require(base.projection == "flat", f"the base {name} must be a flat model")
         return base
 
+    @property
+    def is_compiled(self) -> bool:
+        return self.flat_model.is_compiled
+
     def attach(self, base: Model | None) -> None:
         if self.base is None and self.settings.base in named_models():
             base = load_model(self.settings.base, dtype=self.dtype)

@@ -290,9 +290,12 @@ def _convert(command: Parser) -> None:
 
 
 def _export(command: Parser) -> None:
-    """Write a run's best step as one small .safetensors file, in float16."""
-    command.add_argument("run", type=Path, metavar="DIR")
-    command.add_argument("--out", type=Path, required=True, metavar="FILE")
+    """Write a model as one small .safetensors file, or as an .onnx file that runs without JAX."""
+    add = command.add_argument
+    add("model", metavar="MODEL", help="a run's folder, a file, or a name such as lite")
+    add("--out", type=Path, required=True, metavar="FILE.safetensors|FILE.onnx")
+    add("--projection", choices=("flat", "sphere"), help="that an ONNX file takes; default: flat")
+    add("--target", choices=("gaze", "head"), help="of an ONNX file on the sphere; default: gaze")
 
 
 def _uhm_bases(command: Parser) -> None:

@@ -129,7 +129,7 @@ def for_each(
     maps = files_in(arguments.map, MAP_SUFFIXES) if saved else [*filter(None, [arguments.map])]
     require(len(paths) == 1 or saved or not maps, "for several inputs, --map must be a folder")
     if not arguments.map and any(path.suffix.lower() not in ARRAY_SUFFIXES for path in paths):
-        predictor = cache(partial(_predictor, arguments))
+        predictor = cache(partial(_predictor, arguments, len(paths) > 1))
         own = predictor(paths[0].suffix.lower() in VIDEO_SUFFIXES).expects
         expects = expects or own
     asked = Asked(arguments.projection, arguments.stereo, expects)
@@ -163,10 +163,11 @@ def for_each(
     return int(failed)
 
 
-def _predictor(arguments: Namespace, is_video: bool) -> Predictor:
+def _predictor(arguments: Namespace, are_many: bool, is_video: bool) -> Predictor:
     model, dtype = arguments.model or DEFAULT_MODEL, PRECISIONS[arguments.precision or "auto"]
     source = for_video(model) if is_video else model
-    return open_predictor(source, arguments.base, dtype, arguments.map_values)
+    predictor = open_predictor(source, arguments.base, dtype, arguments.map_values)
+    return predictor.for_many() if are_many else predictor
 
 
 def input_files(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Path]:

@@ -109,8 +109,23 @@ def convert(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     from jaxsal.checkpoints.compact import write_compact
+    from jaxsal.inference.predictor import Predictor
 
-    write_compact(jaxsal.checkpoints.load_model(arguments.run), arguments.out)
+    out, projection, target = arguments.out, arguments.projection, arguments.target
+    kind = out.suffix.lower()
+    require(
+        kind in (".safetensors", ".onnx"), f"cannot write {out}: name a .safetensors or .onnx file"
+    )
+    require(
+        kind == ".onnx" or not (projection or target), "--projection and --target are for .onnx"
+    )
+    require(projection == "sphere" or not target, "--target needs --projection sphere")
+    model = jaxsal.checkpoints.load_model(arguments.model, dtype="float32")
+    if kind == ".onnx":
+        Predictor(model).check(projection or model.projection, target)
+        model.write_onnx(out, projection or model.projection, target)
+    else:
+        write_compact(model, out)
     print(f"Wrote {arguments.out} ({arguments.out.stat().st_size / 1e6:.1f} MB)")
 
 

@@ -106,7 +106,7 @@ def _is_whole(path: Path) -> bool:
     try:
         with safe_open(path, "numpy"):
             return True
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return False
 
 

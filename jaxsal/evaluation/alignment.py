@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from jaxsal.inference.opening import DEFAULT_MODEL, open_predictor
 from jaxsal.settings import DataSettings
 from jaxsal.sphere.area import row_areas
 
-Reading = TypeVar("Reading")
 # An image's points as fractions of its width and height, from the top left.
 Points = Callable[[Example], np.ndarray]
 
@@ -46,7 +45,7 @@ def require_aligned(examples: Sequence[Example], data: DataSettings, flag: str) 
         )
 
 
-def better_reading(
+def better_reading[Reading](
     examples: Sequence[Example], present: Points, others: Mapping[Reading, Points]
 ) -> Reading | None:
     """Which other way to read the points fits clearly better than the present one, if any does."""

@@ -47,6 +47,8 @@ def chosen_maps(by_checksum: Mapping[str, MapSource]) -> MapSource:
 
 
 def predicted_maps(predictor: Predictor, target: Target | None, baselines: bool) -> MapSource:
+    predictor = predictor.for_many()
+
     def predict(example: Example) -> dict[str, np.ndarray]:
         pixels = example.pixels(predictor.input_size(example.projection, example.shape))
         return predictor.maps(pixels, example.projection, target, baselines=baselines)

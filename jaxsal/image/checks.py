@@ -21,6 +21,11 @@ def is_known(*values: Any) -> bool:
     return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def is_on_host(values: Any) -> bool:
+    """Whether an array's values can be read without waiting for an accelerator and copying them."""
+    return is_known(values) and (on_cpu() or not isinstance(values, jax.Array))
+
+
 def checked_pixels(images: Any) -> Any:
     """RGB [..., height, width, 3] as it is if it is uint8 or uint16, and otherwise as floats.
 
@@ -110,8 +115,8 @@ def checked_maps(
 
 
 def checked_weights(weights: ArrayLike | None) -> Any:
-    """The weights as they are. Known negative ones are refused."""
-    if weights is not None and is_known(weights):
+    """The weights as they are. Negative ones are refused on the host, and give NaN elsewhere."""
+    if weights is not None and is_on_host(weights):
         require(not (np.asarray(weights) < 0).any(), "weights must be 0 or more; 0 masks a pixel")
     return weights
 

@@ -19,14 +19,18 @@ def border_window(height: int, width: int) -> np.ndarray:
     return np.outer(rows, columns).astype(np.float32)
 
 
+def blend_weights(height: int, width: int) -> np.ndarray:
+    """Flattened by a root, so that windows which overlap average out each other's errors."""
+    return np.cbrt(border_window(height, width))
+
+
 def blended(maps: Any, added: Callable[[Any], Any]) -> Any:
     """At each pixel, a weighted mean of the windows' maps [..., windows, h, w] that cover it.
 
     `added` lays [..., windows, h, w, channels] in their places, and sums them.
     """
     xp = _library(maps)
-    # The root flattens the weights, so that windows which overlap average out each other's errors.
-    weights = xp.broadcast_to(np.cbrt(border_window(*maps.shape[-2:])), maps.shape)
+    weights = xp.broadcast_to(blend_weights(*maps.shape[-2:]), maps.shape)
     total = added(xp.stack([maps * weights, weights], axis=-1))
     return total[..., 0] / total[..., 1]
 

@@ -4,8 +4,10 @@ Each of its networks is compiled apart from the resizing around it, so that a ne
 not compile a network again.
 """
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from itertools import batched
 from typing import Any
 
 import jax
@@ -15,19 +17,27 @@ from jax import Array
 
 from jaxsal.choices import Projection, Target
 from jaxsal.errors import require
+from jaxsal.hardware import on_cpu
 from jaxsal.image.batching import over_examples
 from jaxsal.io import layouts
 from jaxsal.io.description import Description
 from jaxsal.io.resizing import Shape
 from jaxsal.nn.density import finished
 from jaxsal.nn.model import Model, directly
+from jaxsal.threads import Batcher
+
+Maps = dict[str, np.ndarray]
+
+_BATCH_SIZE = 8
+_MOST_VALUES = 2**24  # A larger batch of images would gain nothing, and might not fit.
 
 
 class Predictor:
     """It holds the weights as they are when each network first runs."""
 
     def __init__(self, model: Model):
-        self.model = model
+        self.model, self.batch_size = model, 1
+        self._batchers: dict[tuple[Any, ...], Batcher[np.ndarray, Maps]] = {}
         self._compiled: dict[tuple[Any, ...], Callable[[Array], Any]] = {}
 
     @property
@@ -66,6 +76,17 @@ class Predictor:
     def input_size(self, projection: Projection, shape: Shape) -> Shape | None:
         return self.model.sphere_size if projection == "sphere" else self.model.size_for(shape)
 
+    def for_many(self) -> "Predictor":
+        """For a folder or a film. On an accelerator, it takes images that come together as a batch.
+
+        Every batch is filled to one size, so that a map does not depend on which others were in it.
+        """
+        if on_cpu() or not self.model.is_compiled:
+            return self
+        many = copy.copy(self)
+        many.batch_size = _BATCH_SIZE
+        return many
+
     def maps(
         self,
         pixels: np.ndarray,
@@ -73,20 +94,34 @@ class Predictor:
         target: Target | None = None,
         *,
         baselines: bool = False,
-    ) -> dict[str, np.ndarray]:
+    ) -> Maps:
         """The maps of one image or one whole, level panorama, at the model's own resolution."""
+        each = partial(self.each, projection=projection, target=target, baselines=baselines)
+        if self.batch_size == 1:
+            return checked(each([pixels])[0])
+        kind = pixels.shape, pixels.dtype, projection, target, baselines
+        return checked(self._batchers.setdefault(kind, Batcher(each))(pixels))
+
+    def each(
+        self,
+        images: Sequence[np.ndarray],
+        projection: Projection,
+        target: Target | None,
+        baselines: bool = False,
+    ) -> list[Maps]:
+        """`maps` for images of one shape, before they are `checked`."""
         self.check(projection, target)
-        batch = jax.device_put(pixels[None])
-        outputs = self.model.outputs(batch, self.run, projection, target, baselines=baselines)
-        maps = {name: np.asarray(values, np.float32)[0] for name, values in outputs.items()}
-        for name, values in maps.items():
-            require(
-                values.ndim == 2
-                and np.isfinite(values).all()
-                and values.min() >= -1e-6 * values.max(),
-                f"the {name} map is not [height, width], finite and without negative values",
+        results, size = [], self.batch_size
+        if images and images[0].size * size > _MOST_VALUES:
+            size = 1
+        for group in batched(images, size):
+            filled = np.stack((group * size)[:size]) if size > 1 else group[0][None]
+            outputs = self.model.outputs(
+                jax.device_put(filled), self.run, projection, target, baselines=baselines
             )
-        return maps
+            maps = {name: np.asarray(values, np.float32) for name, values in outputs.items()}
+            results += [{name: maps[name][i] for name in maps} for i in range(len(group))]
+        return results
 
     def shown(self, read: layouts.Read, found: Description, fallback: Shape) -> np.ndarray:
         """What the model is shown of a frame. A model without a size gets `fallback`."""
@@ -94,17 +129,25 @@ class Predictor:
         return layouts.levelled(layouts.unpacked(read, found, size, extend=True), found)
 
     def density(
-        self,
-        shown: np.ndarray,
-        found: Description,
-        shape: Shape,
-        target: Target | None,
-        revise: Callable[[np.ndarray], np.ndarray] = np.asarray,
+        self, shown: np.ndarray, found: Description, shape: Shape, target: Target | None
     ) -> np.ndarray:
-        """From what `shown` gave to a density of `shape`, as the frame itself is posed."""
-        values = revise(next(iter(self.maps(shown, found.projection, target).values())))
-        values = layouts.levelled(values, found, back=True)
-        return finished(values, shape, found.projection, layouts.covered(found, shape))
+        """From what `shown` gave to a density of `shape`."""
+        return posed(next(iter(self.maps(shown, found.projection, target).values())), found, shape)
+
+
+def checked(maps: Maps) -> Maps:
+    for name, values in maps.items():
+        require(
+            values.ndim == 2 and np.isfinite(values).all() and values.min() >= -1e-6 * values.max(),
+            f"the {name} map is not [height, width], finite and without negative values",
+        )
+    return maps
+
+
+def posed(values: np.ndarray, found: Description, shape: Shape) -> np.ndarray:
+    """From a model's map to a density of `shape`, as the frame itself is posed."""
+    values = layouts.levelled(values, found, back=True)
+    return finished(values, shape, found.projection, layouts.covered(found, shape))
 
 
 @lru_cache(maxsize=16)

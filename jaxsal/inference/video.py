@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from jaxsal import viewport
 from jaxsal.choices import MapValues, Target
 from jaxsal.errors import require
 from jaxsal.inference.cuts import Cuts
-from jaxsal.inference.predictor import Predictor
+from jaxsal.inference.predictor import Predictor, checked, posed
 from jaxsal.io import layouts
 from jaxsal.io.description import Description
 from jaxsal.io.resizing import fit_within
@@ -23,6 +23,7 @@ from jaxsal.nn.density import finished
 
 MAP_SIDE = 256
 _INPUT_SIDE = 1024  # For models that take any size.
+_HELD_FRAMES = 32  # While a batch fills.
 SLACK = 1e-3  # Seconds: containers round their time stamps.
 
 
@@ -70,19 +71,36 @@ def moments(
     model, shape = predictor.model, fit_within(found.map_shape(), MAP_SIDE)
     smoothing = model.smoothing if smoothing is None else smoothing
     require(0 <= smoothing <= 1e6, f"smoothing must be from 0 to 1,000,000, not {smoothing}")
-    latest = None
-    for frame, is_sampled, is_cut in sampled(video, model.frame_rate if rate is None else rate):
-        if latest and not is_sampled:
+    frames, latest = sampled(video, model.frame_rate if rate is None else rate), None
+    for frame, is_cut, seen in _with_stills(frames, found, predictor.for_many(), target):
+        if latest and not seen:
             yield Moment(frame, latest.density)
             continue
         if is_cut or not latest:
             follow, latest = model.new_shot(predictor.run, found.projection, target), None
-        shown = shown_to(predictor, frame, found)
-        density = predictor.density(shown, found, shape, target, partial(follow, frame.time, shown))
+        density = posed(follow(frame.time, *seen), found, shape)
         if latest and smoothing:
             elapsed = frame.time - latest.frame.time
             density = np.asarray(viewport.smooth(latest.density, density, elapsed, smoothing))
         yield (latest := Moment(frame, density, True, is_cut))
+
+
+def _with_stills(
+    frames: Iterable[tuple[Frame, bool, bool]],
+    found: Description,
+    predictor: Predictor,
+    target: Target | None,
+) -> Iterator[tuple[Frame, bool, tuple[np.ndarray, ...]]]:
+    """Each frame, whether it starts a shot and, if it is sampled, its pixels and still map."""
+    for group in batched(frames, 1 if predictor.batch_size == 1 else _HELD_FRAMES):
+        shown = [shown_to(predictor, frame, found) for frame, is_sampled, _ in group if is_sampled]
+        stills = (
+            next(iter(checked(m).values())) for m in predictor.each(shown, found.projection, target)
+        )
+        seen = zip(shown, stills, strict=True)
+        yield from (
+            (frame, is_cut, next(seen) if is_sampled else ()) for frame, is_sampled, is_cut in group
+        )
 
 
 def saved_moments(

@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from jaxsal.errors import InputError, first_line, require
-
-Kind = TypeVar("Kind")
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -23,7 +21,7 @@ _POINTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|median|count):?", re.IGNORECASE)
 
 
-class Table(NamedTuple, Generic[Kind]):
+class Table[Kind](NamedTuple):
     """What the header was recognised as, and a `csv.reader` of the rows below it."""
 
     kind: Kind
@@ -39,7 +37,7 @@ class Table(NamedTuple, Generic[Kind]):
 
 
 @contextmanager
-def opened_table(
+def opened_table[Kind](
     path: Path, recognise: Callable[[list[str]], Kind | None], wanted: Callable[[list[str]], str]
 ) -> Iterator[Table[Kind]]:
     """Find the first row that is recognised. `wanted` words the error, from the likeliest one."""

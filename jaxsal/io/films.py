@@ -34,7 +34,8 @@ class Film:
     """
 
     def __init__(self, stream: Any, video: Video, sound: Iterator[tuple[float, list[Any]]]):
-        self.format, self._stream, self._video, self._sound = stream.pix_fmt, stream, video, sound
+        self._stream, self._video, self._sound = stream, video, sound
+        self.format = stream.codec_context.pix_fmt
         self._tick, self._heard = -1, -math.inf
         self._canvas: Any = None
 
@@ -75,7 +76,8 @@ class Film:
     def _blank(self) -> Any:
         import av
 
-        return av.VideoFrame(self._stream.width, self._stream.height, self.format)
+        codec = self._stream.codec_context
+        return av.VideoFrame(codec.width, codec.height, self.format)
 
     def _with_regions(self, count: int) -> Any:
         """PyAV can attach regions to a frame only by a filter, so one frame is used for all."""
@@ -135,12 +137,13 @@ def film_writer(
     try:
         with av.open(str(path), "w", "mp4") as container:
             stream: Any = container.add_stream(ENCODERS[codec], video.rate, options=dict(options))
-            stream.height, stream.width = shape
-            stream.pix_fmt, stream.thread_type = "yuv420p10le" if is_deep else "yuv420p", "AUTO"
+            context = stream.codec_context
+            context.height, context.width = shape
+            context.pix_fmt, context.thread_type = "yuv420p10le" if is_deep else "yuv420p", "AUTO"
             for name, value in (tags | {"time_base": video.tick}).items():
-                setattr(stream.codec_context, name, value)
+                setattr(context, name, value)
             if codec == "hevc":  # Apple's players take no other.
-                stream.codec_tag = "hvc1"
+                context.codec_tag = "hvc1"
             with _sound(video, container) as sound:
                 yield (film := Film(stream, video, sound))
                 film.finish()
@@ -155,14 +158,15 @@ def _sound(video: Video, container: Any) -> Iterator[Iterator[tuple[float, list[
         first = files.enter_context(video.opened()).container
         tracks = []
         for index, source in enumerate(first.streams.audio):
-            if source.codec_context is None:  # Such as the spatial track beside a phone's stereo.
+            # A phone's spatial track, beside its stereo, has no decoder.
+            if (heard := source.codec_context) is None:
                 continue
-            if is_copied := source.codec_context.codec.canonical_name in _PLAYABLE_SOUND:
+            if is_copied := heard.codec.canonical_name in _PLAYABLE_SOUND:
                 track = container.add_stream_from_template(source)
             else:
-                layout = f"{source.channels}c"
-                track = container.add_stream("aac", min(source.rate, 96_000), layout=layout)
-                track.bit_rate = 96_000 * source.channels
+                layout = f"{heard.channels}c"
+                track = container.add_stream("aac", min(heard.rate, 96_000), layout=layout)
+                track.codec_context.bit_rate = 96_000 * heard.channels
             track.metadata.update({"language": source.language or "und"})
             own = files.enter_context(video.opened()).container.streams.audio[index]
             tracks.append(_track(own, track, video.origin, is_copied))

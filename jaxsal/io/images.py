@@ -169,7 +169,7 @@ def load(image: Image.Image) -> None:
 def reading(name: object) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except FileNotFoundError:
         raise InputError(f"no such file: {name}") from None

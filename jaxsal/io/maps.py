@@ -81,7 +81,7 @@ def read_mat(path: Path, *names: str) -> dict[str, Any]:
     from scipy.io import loadmat
 
     try:
-        content = loadmat(path, variable_names=names or None)
+        content = loadmat(path, variable_names=names or None, spmatrix=False)
     except NotImplementedError:
         raise InputError(f"{path} is in MATLAB's format 7.3; save it with '-v7'") from None
     except Exception as error:  # A damaged file can raise anything.

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Num
 
 from jaxsal.errors import require
-from jaxsal.image.checks import checked_weights, is_known
+from jaxsal.image.checks import checked_weights, is_on_host
 from jaxsal.image.scaling import PIXELS
 from jaxsal.metrics.distributions import EPSILON, Map, Score
 from jaxsal.metrics.moments import aligned, predicted_masses, standardised
@@ -104,8 +104,8 @@ def nss_or(
 
 
 def checked_counts(fixations: Counts) -> Any:
-    """Refuse a blurred map, where its values are known. NaN passes, and gives a NaN score."""
-    if not is_known(fixations):
+    """Refuse a blurred map, where its values are on the host. NaN passes, and gives a NaN score."""
+    if not is_on_host(fixations):
         return fixations
     counts = np.asarray(fixations)
     require(counts.size, f"expected fixation counts [..., height, width], not {list(counts.shape)}")

@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from jaxsal.image.autodiff import varying_zero
-from jaxsal.image.checks import are_finite, checked_maps, checked_weights
+from jaxsal.image.checks import are_finite, checked_maps, checked_weights, is_on_host
 from jaxsal.image.scaling import safe_divide
 from jaxsal.metrics.distributions import ROUNDING, Map, Score
 from jaxsal.metrics.fixations import Counts, checked_counts, if_fixated
@@ -100,9 +100,9 @@ def shuffled_auc(
 
 
 def fixated_pixels(counts: Counts) -> Fixated:
-    """Known counts list only their fixated pixels; traced ones must list all, which is slower."""
+    """Counts on the host list only their fixated pixels. Others must list all."""
     flat = counts.reshape(*counts.shape[:-2], -1)  # type: ignore[union-attr]
-    if isinstance(flat, jax.core.Tracer):
+    if not is_on_host(flat):
         return Fixated(jnp.broadcast_to(jnp.arange(flat.shape[-1]), flat.shape), flat)
     rows = np.asarray(flat).reshape(-1, flat.shape[-1])
     found = [np.flatnonzero(row != 0) for row in rows]

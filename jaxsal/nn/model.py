@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import jax
@@ -13,6 +14,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxsal import sphere
 from jaxsal.choices import Projection, Target
+from jaxsal.errors import InputError
 from jaxsal.image import resize, resize_map, to_float, to_unit_range
 from jaxsal.image.checks import checked_pixels, nan_for_bad_pixels
 from jaxsal.io.resizing import Shape
@@ -125,6 +127,11 @@ class Model(nnx.Module):
         return own or (2 * _VIEW_SIZE, 4 * _VIEW_SIZE)
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether all of it is JAX, with no user's function that takes images in turn."""
+        return self.compiler_options is not None
+
+    @property
     def takes_target(self) -> bool:
         """False once it has learned a latitude prior from panoramas of its own."""
         return self.projection == "flat"
@@ -174,6 +181,10 @@ class Model(nnx.Module):
     def published_trunk(self) -> str | None:
         """The path to a trunk that an exported file may leave out, since it can be downloaded."""
         return None
+
+    def write_onnx(self, path: Path, projection: Projection, target: Target | None) -> None:
+        """Write a file from float32 RGB [n, height, width, 3] to densities [n, height, width]."""
+        raise InputError(f"{self.name} has no ONNX form; lite, best and runs tuned from them do")
 
     def attach(self, base: "Model | None") -> None:
         """Take the base model that the user named, if this model runs over another."""

@@ -1,14 +1,17 @@
 """Gaussian blur by great-circle distance."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Num
 from scipy.sparse import csr_array
 
+from jaxsal.hardware import tracing_for
 from jaxsal.image.autodiff import varying_zero
 from jaxsal.image.checks import checked_sigma, is_known
 from jaxsal.image.filters import apply_filters, shrink_matrix
@@ -64,7 +67,8 @@ def _blur(erp: Array, sigma: Angle) -> Array:
     radius = jnp.sin((row + 0.5) * (jnp.pi / height))
     along = jnp.sin(jnp.arange(width) * (jnp.pi / width)) ** 2
     area = area_weights((height, width))
-    spectra = jnp.fft.rfft(erp, axis=-2)
+    forward, inverse = _transforms(width)
+    spectra = forward(erp)
     # Under `shard_map` and `vmap`, all that the `cond` below reads must vary as sigma does.
     zero = varying_zero(jnp.asarray(sigma).astype(int))
     row, radius, along, area, spectra = (x + zero for x in (row, radius, along, area, spectra))
@@ -75,7 +79,7 @@ def _blur(erp: Array, sigma: Angle) -> Array:
         haversine += (radius * radius[other])[:, None] * along
         distance = jnp.rad2deg(2 * jnp.arcsin(jnp.sqrt(haversine.clip(0, 1))))
         weight = area[other] * (other == row + offset)[:, None]
-        kernel = jnp.fft.rfft(jnp.exp(-0.5 * (distance / sigma) ** 2) * weight).real[..., None]
+        kernel = forward((jnp.exp(-0.5 * (distance / sigma) ** 2) * weight)[..., None]).real
         return sums[0] + kernel * spectra[..., other, :, :], sums[1] + kernel[:, :1]
 
     start = jnp.zeros_like(spectra), jnp.zeros((height, 1, 1)) + zero
@@ -91,10 +95,19 @@ def _blur(erp: Array, sigma: Angle) -> Array:
             return lax.cond(is_far, lambda _, sums: sums, add_row, offset + zero, sums)
 
         total, norm = lax.fori_loop(1 - height, height, add_near_row, start)
-    blurred = jnp.fft.irfft(total / norm, width, axis=-2)
+    blurred = inverse(total / norm)
     # Rounding in the FFT must not make a density negative.
     floor = lax.stop_gradient(erp.min((-3, -2), keepdims=True))
     return blurred + lax.stop_gradient(jnp.maximum(floor - blurred, 0))
+
+
+def _transforms(width: int) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+    """To the rows' spectra and back. ONNX has no complex numbers, and gets Hartley's transform."""
+    if tracing_for.value != "onnx":
+        return partial(jnp.fft.rfft, axis=-2), partial(jnp.fft.irfft, n=width, axis=-2)
+    waves = np.fft.fft(np.eye(width, dtype=np.float32))
+    forward = partial(jnp.einsum, "kw,...wc->...kc", waves.real - waves.imag)
+    return forward, lambda spectra: forward(spectra) / width
 
 
 _known_blur, _traced_blur = jax.jit(_blur, static_argnums=1), jax.jit(_blur)

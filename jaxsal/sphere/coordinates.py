@@ -4,7 +4,7 @@ Directions are vectors with x to the right, y up and z to the front. Angles are 
 """
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,6 @@ Matrix = Float[ArrayLike, "3 3"]
 # A camera's yaw, pitch and roll, or the nine entries of its matrix. Known ones can be a cache key.
 Orientation = tuple[Angle, ...]
 Shape = tuple[int, int]
-Position = TypeVar("Position", Array, np.ndarray, float)
 
 FACES = "FRBLUD"
 # Each face's right, up and forward directions.
@@ -119,7 +118,7 @@ def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Ar
     return jnp.rad2deg(jnp.arctan2(x, z)), jnp.rad2deg(jnp.arctan2(y, jnp.sqrt(x * x + z * z)))
 
 
-def lonlat_to_erp(
+def lonlat_to_erp[Position: (Array, np.ndarray, float)](
     longitude: Position, latitude: Position, shape: Shape
 ) -> tuple[Position, Position]:
     """Where points on the sphere lie in an equirectangular image.
@@ -135,7 +134,9 @@ def lonlat_to_erp(
     return (longitude / 360 + 0.5) * shape[1], (0.5 - latitude / 180) * shape[0]
 
 
-def erp_to_lonlat(x: Position, y: Position, shape: Shape) -> tuple[Position, Position]:
+def erp_to_lonlat[Position: (Array, np.ndarray, float)](
+    x: Position, y: Position, shape: Shape
+) -> tuple[Position, Position]:
     """The inverse of `lonlat_to_erp`.
 
     Args:

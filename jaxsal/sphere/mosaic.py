@@ -75,7 +75,10 @@ def anchor_turn(erp: Num[ArrayLike, "*batch h w c"]) -> Float[Array, "*batch"]:
     0.25
     """
     columns = jnp.asarray(erp).sum((-3, -1), jnp.float32)
-    return -jnp.angle(jnp.fft.rfft(columns)[..., 1]) / (2 * jnp.pi)
+    columns -= columns.mean(-1, keepdims=True)
+    angles = jnp.linspace(0, 2 * jnp.pi, columns.shape[-1], endpoint=False)
+    across, along = ((columns * wave(angles)).sum(-1) for wave in (jnp.sin, jnp.cos))
+    return jnp.arctan2(across, along) / (2 * jnp.pi)
 
 
 @partial(jnp.vectorize, signature="(h,w,c),()->(h,w,c)")

@@ -12,6 +12,7 @@ from jaxsal.image import resize_map
 from jaxsal.sphere.coordinates import Shape
 
 _WIDTHS, _SPHERE_WIDTHS, _STEPS = (16, 32, 64, 128), (32, 64, 128, 256), 4
+_LEAST_TEXTURE = 0.15  # Of the picture.
 
 
 @partial(jax.jit, static_argnames="on_sphere")
@@ -28,7 +29,8 @@ def camera_motion(
 
     Returns:
         What `follow_camera` takes: six numbers for an affine motion, or three for a small rotation
-        of the sphere. They are 0 where no motion fits better than none.
+        of the sphere. They are 0 where no motion fits better than none, or the picture is nearly
+        all plain.
     """
     motion = jnp.zeros(3 if on_sphere else 6)
     for width in _SPHERE_WIDTHS if on_sphere else _WIDTHS:
@@ -38,7 +40,9 @@ def camera_motion(
     moved = follow_camera(first, motion, on_sphere=on_sphere)
     moving, still = (jnp.sqrt(jnp.abs(second - x) + 1e-3) for x in (moved, first))
     is_better = jnp.nanmean(moving) < jnp.nanmean(still + 0 * moving)
-    return jnp.where(is_better & (jnp.isnan(moved).mean() < 0.4), motion, 0)
+    # On a plain ground, some shear would explain whatever the subject does.
+    has_ground = (jnp.abs(jnp.array(jnp.gradient(second))).sum(0) > 0.005).mean() > _LEAST_TEXTURE
+    return jnp.where(is_better & has_ground & (jnp.isnan(moved).mean() < 0.4), motion, 0)
 
 
 @partial(jax.jit, static_argnames="on_sphere")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -48,10 +48,9 @@ class Reader(ABC):
 
 
 READERS = Registry[type[Reader]]("reader", "jaxsal.data.published")
-Kind = TypeVar("Kind", bound=type[Reader])
 
 
-def register_reader(reader: Kind) -> Kind:
+def register_reader[Kind: type[Reader]](reader: Kind) -> Kind:
     """Let training and evaluation read the folders that a reader recognises.
 
     Args:

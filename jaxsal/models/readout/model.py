@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import jax
@@ -11,7 +12,7 @@ from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxsal.choices import Target
+from jaxsal.choices import Projection, Target
 from jaxsal.errors import require
 from jaxsal.image import resize_map
 from jaxsal.image.windows import strip_map
@@ -168,6 +169,11 @@ class ReadoutModel(Model):
     def scene_maps(self, faces: Array, run: Runner, shape: Shape) -> Array:
         scores = _FACE_GAIN * self.view_scores(faces, run)
         return resize_map(jnp.exp(scores - scores.max((1, 2, 3, 4), keepdims=True)), shape)
+
+    def write_onnx(self, path: Path, projection: Projection, target: Target | None) -> None:
+        from jaxsal.models.readout.exporting import write_onnx
+
+        write_onnx(self, path, projection, target)
 
     def published_trunk(self) -> str | None:
         return "trunk" if self.trunk.is_downloaded else None

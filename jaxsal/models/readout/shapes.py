@@ -6,30 +6,33 @@ from functools import cache
 from jaxsal.io.resizing import Shape
 
 _RATIOS = (1, 4 / 3, 16 / 9)
-_LONGEST = 2.5  # An image that is longer than this many times its breadth is seen in windows.
-_LEAST_STEP = 64  # Pixels of the image between windows, so that a thin line is not made vast.
+LONGEST = 2.5  # An image that is longer than this many times its breadth is seen in windows.
+LEAST_STEP = 64  # Pixels of the image between windows, so that a thin line is not made vast.
 
 
 def nearest_shape(shape: Shape, usual: Shape, stride: int) -> Shape:
     """One of five shapes with at most the area of `usual`, or a strip of windows of that shape."""
     axis = int(shape[1] > shape[0])
-    if shape[axis] <= _LONGEST * shape[1 - axis]:
+    if shape[axis] <= LONGEST * shape[1 - axis]:
         ratio = shape[1] / shape[0]
-        return min(_shapes(usual, stride), key=lambda s: abs(math.log(ratio * s[0] / s[1])))
+        return min(shapes_for(usual, stride), key=lambda s: abs(math.log(ratio * s[0] / s[1])))
     step, breadth = usual[axis] // 2, usual[1 - axis]
-    steps = min(
-        shape[axis] * breadth / shape[1 - axis] / step, shape[axis] / min(step, _LEAST_STEP)
-    )
-    length = step * max(round(steps), int(_LONGEST * breadth / step) + 1)
+    steps = min(shape[axis] * breadth / shape[1 - axis] / step, shape[axis] / min(step, LEAST_STEP))
+    length = step * max(round(steps), fewest_steps(breadth, step))
     return (breadth, length) if axis else (length, breadth)
 
 
+def fewest_steps(breadth: int, step: int) -> int:
+    """That make a strip."""
+    return int(LONGEST * breadth / step) + 1
+
+
 def is_strip(shape: tuple[int, ...]) -> bool:
-    return max(shape[:2]) > _LONGEST * min(shape[:2])
+    return max(shape[:2]) > LONGEST * min(shape[:2])
 
 
 @cache
-def _shapes(usual: Shape, stride: int) -> list[Shape]:
+def shapes_for(usual: Shape, stride: int) -> list[Shape]:
     cells, shapes = max(usual[0] * usual[1] // stride**2, 1), []
     for ratio in _RATIOS:
         short = max(round(math.sqrt(cells / ratio)), 1) if ratio > 1 else math.isqrt(cells)

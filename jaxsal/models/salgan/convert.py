@@ -20,7 +20,7 @@ def read_salgan(path: Path) -> SalGANModel:
     try:
         with np.load(path) as saved:
             arrays = dict(saved)
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
+    except ValueError, TypeError, EOFError, zipfile.BadZipFile:
         raise InputError(f"{path} is not a whole .npz file of plain arrays") from None
     require(
         arrays.keys() == {f"arr_{index}" for index in range(54)},

@@ -6,4 +6,9 @@ from jaxsal.nn.family import editions, register
 
 __all__ = ["TemporalModel", "TemporalRun"]
 
-register("temporal", TemporalModel, recipes=[TemporalRun], named=editions("video-lite", "0.3") | editions("video-best", "0.3"))
+register(
+    "temporal",
+    TemporalModel,
+    recipes=[TemporalRun],
+    named=editions("video-lite", "0.3") | editions("video-best", "0.3"),
+)
