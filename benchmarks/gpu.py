@@ -1,4 +1,4 @@
-"""A GPU's checks, and then its timings beside PyTorch, with no network: `python -m benchmarks.gpu`."""
+"""A GPU's checks, and timings beside PyTorch, with no network: `python -m benchmarks.gpu`."""
 
 import os
 import subprocess

@@ -11,9 +11,11 @@ python train.py --config configs/fusion.py:composed --config.data.root=DIR
     The shipped `fusion`: over `lite`, on spheres composed of DIR's flat photographs.
 """
 
+import dataclasses
+
 from ml_collections import ConfigDict
 
-from jaxsal.training.config import default_config
+from jaxsal.training.config import EYE_TRACKING, default_config
 
 
 def get_config(variant: str = "") -> ConfigDict:

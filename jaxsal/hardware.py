@@ -2,7 +2,12 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
+
+# glibc reuses freed blocks up to the largest that it has seen freed, which can be 32 MB. Without
+# this one, XLA's scratch memory is mapped anew, page by page, in every call.
+np.empty(31 * 2**20, np.uint8)
 
 # Options for an outermost jit. XLA would otherwise run independent work side by side on a CPU,
 # and hold all its buffers at once.

@@ -12,13 +12,14 @@ def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
     """`map`, in order, with only a few results held at a time."""
-    items, workers = iter(items), min(os.cpu_count() or 1, 8)
+    # One more than the cores, since a thread often waits for XLA.
+    items, workers = iter(items), min((os.cpu_count() or 1) + 1, 8)
     yield from map(function, islice(items, 1))  # Alone, so that its functions are compiled once.
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > workers:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 

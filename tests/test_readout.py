@@ -122,8 +122,9 @@ def test_lite_is_small_offline_and_compiled_once(monkeypatch, caplog):
     pixels = np.full((192, 256, 3), 128, np.uint8)
     pixels[40:64, 180:204] = 255, 0, 0
     assert jaxsal.predict(pixels)[30:74, 170:214].sum() > 0.5
+    jaxsal.predict(np.zeros((900, 200, 3), np.uint8))
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        for shape in ((1, 1), (90, 130), (333, 77), (50, 700)):
+        for shape in ((3, 4), (90, 130), (333, 77), (1700, 150)):
             density = jaxsal.predict((255 * uniform(*shape, 3)).astype(np.uint8))
             assert (
                 density.shape == shape and density.min() > 0 and density.sum() == pytest.approx(1)

@@ -156,10 +156,11 @@ def for_each(
     # A video keeps every core busy by itself.
     results = (map if any(each.is_video for each in free) else in_threads)(attempt, free)
     failed = len(free) < len(inputs)
-    for result in tqdm(results, total=len(free), leave=False, disable=None, unit="file"):
-        failed |= isinstance(result, InputError)
-        with tqdm.external_write_mode():
-            report(result) if isinstance(result, InputError) else print(printable(result))
+    with out.in_bulk():
+        for result in tqdm(results, total=len(free), leave=False, disable=None, unit="file"):
+            failed |= isinstance(result, InputError)
+            with tqdm.external_write_mode():
+                report(result) if isinstance(result, InputError) else print(printable(result))
     return int(failed)
 
 

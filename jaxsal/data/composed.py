@@ -39,7 +39,7 @@ def composed_spheres(photos: Sequence[Example], count: int, split: str = "train"
         rng = np.random.default_rng(0)
         (folder / "images").mkdir(parents=True)
         for index in trange(count, desc="composing", leave=False, disable=None):
-            chosen = [photos[i] for i in rng.integers(len(photos), size=len(_PLACES))]
+            chosen = [photos[int(i)] for i in rng.integers(len(photos), size=len(_PLACES))]
             angles = _PLACES + rng.uniform(-5, 5, (len(_PLACES), 2)) + (rng.uniform(0, 360), 0)
             whole = np.asarray(_compose(np.stack([_layers(photo) for photo in chosen]), angles))
             truth = np.asarray(sphere.blur(whole[::4, ::4, 3:], _BLUR))[..., 0]

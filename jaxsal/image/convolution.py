@@ -92,7 +92,7 @@ def dilated_conv(
         product += lax.dynamic_slice(total, (0, y, x, 0), product.shape)
         return lax.dynamic_update_slice(total, product, (0, y, x, 0)), None
 
-    corners = 2 * margin - dilation * np.array(list(np.ndindex(size, size)))
+    corners = 2 * margin - dilation * jnp.array(list(np.ndindex(size, size)))
     start = jnp.zeros((count, height + 2 * margin, width + 2 * margin, features), images.dtype)
     start += varying_zero(images, kernel)
     total, _ = lax.scan(add, start, (kernel.reshape(size * size, -1, features), corners))

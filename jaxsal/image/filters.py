@@ -141,10 +141,11 @@ def apply_filters(
 ) -> Array:
     """Filter `axis` by `rows` and the axis after it by `columns`. The result is floating."""
     axis %= x.ndim
-    return _apply(_apply(x, rows, axis), columns, axis + 1)
+    return apply_filter(apply_filter(x, rows, axis), columns, axis + 1)
 
 
-def _apply(x: Array, matrix: csr_array | Array, axis: int) -> Array:
+def apply_filter(x: Array, matrix: csr_array | Array, axis: int) -> Array:
+    """Filter one axis, counted from the first."""
     dtype = jnp.result_type(x.dtype, jnp.float32)
     if isinstance(matrix, Array):
         product = jnp.tensordot(
@@ -157,7 +158,7 @@ def _apply(x: Array, matrix: csr_array | Array, axis: int) -> Array:
     if is_diagonal and (matrix.data == 1).all():
         return x.astype(dtype)
     if x.shape[axis] <= min(_DENSE_ADVANTAGE * taps, 1024):
-        return _apply(x, jnp.asarray(matrix.toarray(), dtype), axis)
+        return apply_filter(x, jnp.asarray(matrix.toarray(), dtype), axis)
 
     tap = np.arange(taps)[:, None]
     entry = matrix.indptr[:-1] + np.minimum(tap, counts - 1)

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsal.errors import require
+from jaxsal.hardware import on_cpu
 from jaxsal.image.autodiff import varying_zero
 from jaxsal.image.convolution import dilated_conv, direct_conv
 
@@ -30,23 +31,23 @@ _KERNEL, _INPUT, _OUTPUT = (
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def winograd_conv(
-    images: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c c"], dilation: int = 1
-) -> Float[Array, "n h w c"]:
+    images: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c o"], dilation: int = 1
+) -> Float[Array, "n h w o"]:
     """A 3×3 "SAME" convolution with a quarter of the products, for wide layers on a CPU.
 
     Under differentiation, the plain convolution runs instead.
 
     Args:
-        images: floats, [n, height, width, channels].
-        kernel: [3, 3, channels, channels]: as many outputs as inputs.
+        images: floats, [n, height, width, in].
+        kernel: [3, 3, in, out].
         dilation: the distance between the kernel's taps, in pixels.
 
     Returns:
-        Float32 [n, height, width, channels].
+        Float32 [n, height, width, out].
     """
     count, height, width, channels = images.shape
-    require(kernel.shape == (3, 3, channels, channels), "the kernel must be [3, 3, c, c]")
-    span = 4 * dilation
+    require(kernel.shape[:3] == (3, 3, channels), "the kernel must be [3, 3, in, out]")
+    span, features = 4 * dilation, kernel.shape[3]
     rows, columns = -(-height // span), -(-width // span)
     shape = count, span * rows + 2 * dilation, span * columns + 2 * dilation
     corner = 0, dilation, dilation, 0
@@ -64,18 +65,28 @@ def winograd_conv(
     tiles = _take(padded.reshape(-1, channels), index)
     planes = _product(_INPUT, tiles.reshape(36, -1)).reshape(6, 6, -1, channels)
 
-    def mix(row: Array, planes: Array) -> Array:
+    def mix(row: Array, mixed: Array) -> Array:
         # Six of the kernel's planes at a time, which then stay in cache.
         weights = _product(jnp.asarray(_KERNEL).reshape(6, 6, 9)[row], kernel.reshape(9, -1))
-        return planes.at[row].set(_product(planes[row], weights.reshape(6, channels, channels)))
+        own = (mixed if features == channels else planes)[row]
+        return mixed.at[row].set(_product(own, weights.reshape(6, channels, features)))
 
-    planes += varying_zero(planes, kernel)
-    mixed = _product(_OUTPUT, lax.fori_loop(0, 6, mix, planes).reshape(36, -1))
-    places = np.arange(mixed.size // channels, dtype=np.int32)
+    start = planes if features == channels else jnp.zeros((*planes.shape[:3], features))
+    mixed = lax.fori_loop(0, 6, mix, start + varying_zero(planes, kernel))
+    mixed = _product(_OUTPUT, mixed.reshape(36, -1))
+    places = np.arange(mixed.size // features, dtype=np.int32)
     places = places.reshape(4, 4, count, rows, dilation, columns, dilation)
     places = rearrange(places, "y x n r a k b -> n (r y a) (k x b)")[:, :height, :width]
     # A gather, because XLA fuses a transpose into what follows, and then cannot vectorise it.
-    return _take(mixed.reshape(-1, channels), places)
+    return _take(mixed.reshape(-1, features), places)
+
+
+def suits_winograd(images: Array, kernel: Array, upsample: bool = False) -> bool:
+    """Its transforms pay only with many channels, and enough pixels to share the kernel's."""
+    size, _, channels, features = kernel.shape
+    is_wide = size == 3 and min(2 * channels, features) >= 256
+    pixels = images.size // channels * (4 if upsample else 1)
+    return is_wide and pixels >= 400 and images.dtype == jnp.float32 and on_cpu()
 
 
 def _take(pixels: Array, index: np.ndarray) -> Array:

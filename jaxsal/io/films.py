@@ -81,7 +81,7 @@ class Film:
 
     def _with_regions(self, count: int) -> Any:
         """PyAV can attach regions to a frame only by a filter, so one frame is used for all."""
-        import av
+        import av.filter
 
         graph, blank = av.filter.Graph(), self._blank()
         source = graph.add_buffer(

@@ -7,7 +7,8 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import filelock
 from jaxsal.errors import InputError, first_line, require
 
 _SCRATCH, _RECORD = ".writing-jaxsal-", ".jaxsal-outputs"
+_Scratch = Callable[[], Path]
 
 
 class Outputs:
@@ -27,6 +29,7 @@ class Outputs:
 
     def __init__(self, folder: Path):
         self.folder, self._lock = folder, threading.Lock()
+        self._scratch: _Scratch | None = None
         self._written: dict[str, set[str]] = {}
         with suppress(OSError):
             for line in (folder / _RECORD).read_bytes().splitlines():
@@ -46,9 +49,21 @@ class Outputs:
             require(self.is_free(name), not_ours(self.folder / name))
 
     @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """Files share one scratch folder meanwhile, since making one takes longer than a file."""
+        with ExitStack() as folders:
+            made = cache(lambda: folders.enter_context(_scratch_in(self.folder)))
+            self._scratch = made
+            try:
+                yield
+            finally:
+                self._scratch = None
+
+    @contextmanager
     def file(self, name: str) -> Iterator[Path]:
         """A place to write the file, which takes its name once it is whole."""
-        with atomic(self.folder / name, replace=True) as scratch:
+        shared = None if "/" in name else self._scratch
+        with atomic(self.folder / name, replace=True, scratch=shared) as scratch:
             yield scratch
             self.require_free(name)
             # Recorded first, so that a kill cannot leave a file of ours unrecorded.
@@ -70,21 +85,30 @@ def not_ours(path: Path) -> str:
 
 
 @contextmanager
-def atomic(path: Path, *, replace: bool = False) -> Iterator[Path]:
+def atomic(path: Path, *, replace: bool = False, scratch: _Scratch | None = None) -> Iterator[Path]:
     """A place to write a file or folder, which is moved to `path` once it is whole."""
     require(replace or not os.path.lexists(path), f"{path} exists already")
-    scratch = None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=_SCRATCH))
-        with filelock.FileLock(scratch / ".lock"):
-            yield scratch / path.name
-            (scratch / path.name).replace(path)
+        with nullcontext(scratch()) if scratch else _scratch_in(path.parent) as folder:
+            try:
+                yield folder / path.name
+                (folder / path.name).replace(path)
+            finally:
+                if not (folder / path.name).is_dir():  # So that a full disk has room for the next.
+                    (folder / path.name).unlink(missing_ok=True)
     except OSError as error:  # It names no file, or only the scratch one.
         raise InputError(f"cannot write {path}: {error.strerror or first_line(error)}") from None
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    scratch = Path(tempfile.mkdtemp(dir=folder, prefix=_SCRATCH))
+    try:
+        with filelock.FileLock(scratch / ".lock", thread_local=False):
+            yield scratch
     finally:
-        if scratch:
-            shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def sweep(folder: Path) -> None:

@@ -2,16 +2,17 @@
 
 import errno
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import imageio.v3 as iio
 import numpy as np
 from PIL import Image, PngImagePlugin
 
 _SOFTWARE, _LONGEST_JPEG = "jaxsal", 65_500
+_HEADER, _ROW_ABOVE = 33, 0x20  # A PNG's first bytes, and libpng's number for that filter.
 # Heat from dark violet through red to pale yellow.
 _HEAT = np.array([[20, 10, 60], [120, 30, 110], [220, 70, 50], [250, 170, 30], [255, 255, 190]])
 
@@ -44,11 +45,15 @@ def stack_writer(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
 
 def write_map(path: Path, values: np.ndarray) -> None:
     """A 16-bit grey PNG with the maximum at white; 8 bits would lose the tails that KLD reads."""
-    mark = PngImagePlugin.PngInfo()
-    mark.add_text("Software", _SOFTWARE)
-    levels = np.rint(65535 * unit_peak(values)).astype(np.uint16)
+    from imagecodecs import png_encode  # Pillow tries every filter, and takes four times as long.
+
+    levels = np.rint(65535 * unit_peak(values)).astype(np.uint16, order="C")
+    content = png_encode(levels[..., None], level=1, filter=_ROW_ABOVE, strategy=zlib.Z_RLE)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(_encoded(levels, ".png", compress_level=1, pnginfo=mark))
+    with path.open("wb") as file:
+        file.write(content[:_HEADER])
+        PngImagePlugin.putchunk(file, b"tEXt", f"Software\0{_SOFTWARE}".encode())
+        file.write(content[_HEADER:])
 
 
 def is_our_map(path: Path) -> bool:
@@ -60,7 +65,7 @@ def is_our_map(path: Path) -> bool:
 def write_picture(path: Path, image: np.ndarray) -> None:
     if max(image.shape) > _LONGEST_JPEG:
         raise OSError(errno.EFBIG, f"a JPEG holds at most {_LONGEST_JPEG:,} pixels a side")
-    path.write_bytes(_encoded(image, ".jpg", quality=90))
+    path.write_bytes(iio.imwrite("<bytes>", image, extension=".jpg", plugin="pillow", quality=90))
 
 
 def overlay(image: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -85,7 +90,3 @@ def tinted(image: np.ndarray, rgba: np.ndarray) -> np.ndarray:
 def unit_peak(values: np.ndarray) -> np.ndarray:
     """Scale to a maximum of 1; an empty map stays 0."""
     return values / (values.max() or 1)
-
-
-def _encoded(image: np.ndarray, suffix: str, **options: Any) -> bytes:
-    return iio.imwrite("<bytes>", image, extension=suffix, plugin="pillow", **options)

@@ -103,7 +103,7 @@ def fixated_pixels(counts: Counts) -> Fixated:
     """Counts on the host list only their fixated pixels. Others must list all."""
     flat = counts.reshape(*counts.shape[:-2], -1)  # type: ignore[union-attr]
     if not is_on_host(flat):
-        return Fixated(jnp.broadcast_to(jnp.arange(flat.shape[-1]), flat.shape), flat)
+        return Fixated(jnp.broadcast_to(jnp.arange(flat.shape[-1]), flat.shape), jnp.asarray(flat))
     rows = np.asarray(flat).reshape(-1, flat.shape[-1])
     found = [np.flatnonzero(row != 0) for row in rows]
     # A power of two, so that few sizes are compiled.

@@ -44,6 +44,8 @@ def attention(
 @jax.checkpoint
 def _attend(queries: Array, keys: Array, values: Array) -> Array:
     scores = jnp.matmul(queries, keys.T, preferred_element_type=jnp.float32)
+    if on_cpu():  # In one fused step they would be allocated anew each time, not kept by XLA.
+        scores = lax.optimization_barrier(scores)
     weights = jnp.exp(scores - lax.stop_gradient(scores.max(-1, keepdims=True)))
     mixed = (weights.astype(values.dtype) @ values) / weights.sum(-1, keepdims=True)
     return mixed.astype(values.dtype)

@@ -11,7 +11,8 @@ from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxsal.image import direct_conv, upsampled_conv
+from jaxsal.image import direct_conv, upsampled_conv, winograd_conv
+from jaxsal.image.winograd import suits_winograd
 
 IMAGENET_MEANS, IMAGENET_DEVIATIONS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -93,6 +94,8 @@ class ConvBlock(ConvNorm):
         x = x.astype(self.dtype)
         if self.upsample:
             x = upsampled_conv(x, kernel)
+        elif self.stride == 1 and suits_winograd(x, kernel):
+            x = winograd_conv(x, kernel)
         else:
             # PyTorch pads both sides; at stride 2, XLA's "SAME" would pad only one.
             x = direct_conv(x, kernel, padding=[(1, 1)] * 2, stride=self.stride)

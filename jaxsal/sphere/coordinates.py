@@ -85,8 +85,9 @@ def to_matrix(orientation: Orientation) -> Float[Array, "3 3"]:
 def rotate(directions: Float[Array, "*batch 3"], matrix: Array) -> Float[Array, "*batch 3"]:
     """Multiply each direction by `matrix`."""
     # Elementwise, so that it fuses with its neighbours and stays float32 on a GPU.
-    x, y, z = (directions[..., i, None] * matrix[..., i] for i in range(3))
-    return x + y + z
+    x, y, z = jnp.unstack(directions, axis=-1)
+    rows = (jnp.unstack(row, axis=-1) for row in jnp.unstack(matrix, axis=-2))
+    return jnp.stack([x * a + y * b + z * c for a, b, c in rows], axis=-1)
 
 
 def lonlat_to_direction(longitude: ArrayLike, latitude: ArrayLike) -> Float[Array, "*batch 3"]:
@@ -115,7 +116,15 @@ def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Ar
     """
     x, y, z = jnp.unstack(directions, axis=-1)
     z = jnp.where(x * x + z * z < 1e-18, 1e-9, z)
-    return jnp.rad2deg(jnp.arctan2(x, z)), jnp.rad2deg(jnp.arctan2(y, jnp.sqrt(x * x + z * z)))
+    return _angle(x, z), _angle(y, jnp.sqrt(x * x + z * z))
+
+
+def _angle(y: Array, x: Array) -> Array:
+    """`arctan2` in degrees, which on a CPU takes twenty times as long as `arctan`."""
+    is_steep = jnp.abs(y) > jnp.abs(x)
+    slope = jnp.where(is_steep, -x, y) / jnp.where(is_steep, y, x)
+    start = jnp.where(is_steep, 90, 180 * (x < 0)) * jnp.where(y < 0, -1, 1)
+    return start + jnp.rad2deg(jnp.arctan(slope))
 
 
 def lonlat_to_erp[Position: (Array, np.ndarray, float)](

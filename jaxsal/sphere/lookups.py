@@ -1,4 +1,4 @@
-"""Where each output pixel samples its source: worked out once, unless the angles are traced."""
+"""Where each output pixel samples its source: kept for angles that are known and come again."""
 
 import threading
 from collections.abc import Callable
@@ -60,10 +60,12 @@ AnyLookup = Lookup | Nearest | Arranged
 _kept: cachetools.LRUCache = cachetools.LRUCache(
     _KEPT_BYTES, getsizeof=lambda lookup: sum(part.nbytes for part in jax.tree.leaves(lookup))
 )
+_used: cachetools.LRUCache = cachetools.LRUCache(4096)
+_lock = threading.Lock()
 
 
 def kept(build: Callable[..., Lookup]) -> Callable[..., AnyLookup]:
-    """Compile `build(camera, source_shape, *static)`, and cache its result for a known camera.
+    """Compile `build(camera, source_shape, *static)`, and cache it for a camera that recurs.
 
     `camera` is a nested tuple of numbers. The function returned also takes `method`.
     """
@@ -79,7 +81,7 @@ def kept(build: Callable[..., Lookup]) -> Callable[..., AnyLookup]:
             return jax.device_put(_arrange(jax.device_get(lookup), static[0]))
         return lookup
 
-    @cachetools.cached(_kept, key=lambda *key: (build, *key), lock=threading.Lock())
+    @cachetools.cached(_kept, key=lambda *key: (build, *key), lock=_lock)
     def remembered(*key: Any) -> AnyLookup:
         # A new thread is outside the caller's jit or pmap, so no tracer or mesh gets kept.
         with ThreadPoolExecutor(1) as thread:
@@ -89,9 +91,20 @@ def kept(build: Callable[..., Lookup]) -> Callable[..., AnyLookup]:
     def lookup(camera: Any, *static: Any, method: Sampling) -> AnyLookup:
         if not is_known(camera):
             return compiled(camera, static, is_nearest(method))
-        return remembered(jax.tree.map(float, camera), static, is_nearest(method))
+        key = jax.tree.map(float, camera), static, is_nearest(method)
+        # Keeping a lookup costs far more than using it, and most new angles never come again.
+        return compiled(*key) if _is_first_use(build, *key) else remembered(*key)
 
     return lookup
+
+
+def _is_first_use(*key: Any) -> bool:
+    """Never under `jit`, whose program will run again."""
+    if not is_known(jax.device_put(np.False_)):
+        return False
+    with _lock:
+        is_new, _used[key] = key not in _used, True
+    return is_new
 
 
 def is_nearest(method: Sampling) -> bool:

@@ -1,23 +1,26 @@
 """Bilinear and nearest-neighbour gathers, and the shrinking that antialiases them."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from einops import rearrange
 from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxsal.errors import require
 from jaxsal.hardware import on_cpu
 from jaxsal.image.checks import check_image
-from jaxsal.image.filters import Edge, apply_filters, shrink_matrix
+from jaxsal.image.filters import Edge, apply_filter, shrink_matrix
 from jaxsal.sphere.coordinates import Shape
 from jaxsal.sphere.lookups import AnyLookup, Lookup, Nearest
 
 _ALIGNMENT = 64
 _HUGE_BYTES = 2**25
+_SLACK = 1.25  # How far a shrunk image's pixel pitch may be from the one asked for.
+_LARGEST_BLOCK = 16  # Whose bytes add up within 16 bits.
 
 
 @partial(jax.jit, static_argnames=("axes", "dtype"))
@@ -58,10 +61,17 @@ def cast(values: Array, dtype: DTypeLike) -> Array:
 
 
 def shrink(image: Array, limit: Shape, *, columns: Edge = "extrapolate") -> Array:
-    """Average an image down along each axis that is longer than `limit`."""
-    height, width = image.shape[-3:-1]
-    shape = min(height, limit[0]), min(width, limit[1])
-    return image if shape == (height, width) else _shrink(image, shape, columns)
+    """Average an image down to about `limit`. It stays uint8, or becomes floats.
+
+    Means of whole blocks of pixels cost next to nothing, so they do all that they can.
+    """
+    factors = tuple(map(_block_side, image.shape[-3:-1], limit))
+    image = image if factors == (1, 1) else _block_means(image, *factors)
+    # A pass each, or XLA would work out the rows again for every tap of the columns.
+    for axis, length, edge in ((-3, limit[0], "extrapolate"), (-2, limit[1], columns)):
+        if image.shape[axis] > _SLACK * length:
+            image = _shrunk(image, axis, length, edge)
+    return image
 
 
 def as_image(image: Any) -> Array:
@@ -101,8 +111,26 @@ def _interpolate(corners: list[Array], lookup: Lookup, dtype: DTypeLike) -> Arra
     return cast(top + (bottom - top) * down, dtype)
 
 
+def _block_side(length: int, limit: int) -> int:
+    most = min(int(_SLACK * length / limit), _LARGEST_BLOCK)
+    return max((side for side in range(2, most + 1) if length % side == 0), default=1)
+
+
 @partial(jax.jit, static_argnums=(1, 2))
-def _shrink(image: Array, shape: Shape, columns: Edge) -> Array:
-    height, width = image.shape[-3:-1]
-    rows = shrink_matrix(height, shape[0], "extrapolate")
-    return apply_filters(image, rows, shrink_matrix(width, shape[1], columns), axis=-3)
+def _block_means(image: Array, height: int, width: int) -> Array:
+    is_bytes, area = image.dtype == jnp.uint8, height * width
+    wide = jnp.uint16 if is_bytes else jnp.result_type(image, jnp.float32)
+    sums = _added(rearrange(image, "... (h y) w c -> ... h y (w c)", y=height), wide)
+    sums = _added(rearrange(sums, "... (w x c) -> ... w x c", x=width, c=image.shape[-1]), wide)
+    return ((sums + area // 2) // area).astype(jnp.uint8) if is_bytes else sums / area
+
+
+def _added(parts: Array, dtype: DTypeLike) -> Array:
+    """Along the last axis but one. On a CPU this is several times faster than a reduction."""
+    return reduce(jnp.add, (parts[..., index, :].astype(dtype) for index in range(parts.shape[-2])))
+
+
+@partial(jax.jit, static_argnums=(1, 2, 3))
+def _shrunk(image: Array, axis: int, length: int, edge: Edge) -> Array:
+    values = apply_filter(image, shrink_matrix(image.shape[axis], length, edge), axis % image.ndim)
+    return cast(values, jnp.uint8) if image.dtype == jnp.uint8 else values

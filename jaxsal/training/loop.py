@@ -207,7 +207,7 @@ class _Loop:
             for index, (loss, *maps) in enumerate(
                 zip(*result, strict=True), len(losses) * stepper.part_size
             ):
-                if index < min(_SAMPLE_MAPS, len(source)) and np.isfinite(loss):
+                if index < min(_SAMPLE_MAPS, len(source)) and np.isfinite(float(loss)):
                     pair = np.hstack([unit_peak(np.asarray(m, np.float32)) for m in maps])
                     self.log.add_image(f"prediction_and_truth/{index}", pair, self.progress.step)
             losses.append(np.asarray(result.loss))

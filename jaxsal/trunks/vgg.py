@@ -12,8 +12,8 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxsal.errors import require
-from jaxsal.hardware import on_cpu
 from jaxsal.image import dilated_conv, direct_conv, upsampled_conv, winograd_conv
+from jaxsal.image.winograd import suits_winograd
 from jaxsal.nn.layers import IMAGENET_DEVIATIONS, IMAGENET_MEANS, lecun_normal
 from jaxsal.trunks.hub import read_tensors
 
@@ -38,7 +38,7 @@ class PlainConv(nnx.Module):
 
     def __call__(self, x: Array, *, dilation: int = 1, upsample: bool = False) -> Array:
         kernel = self.kernel[...]
-        if _suits_winograd(x, kernel, upsample):
+        if suits_winograd(x, kernel, upsample):
             x = winograd_conv(x.repeat(2, 1).repeat(2, 2) if upsample else x, kernel, dilation)
         elif upsample:
             x = upsampled_conv(x, kernel)
@@ -115,10 +115,3 @@ def set_layer(layer: PlainConv, kernel: np.ndarray, bias: np.ndarray, source: st
 
 def max_pool(x: Array, size: int = 2) -> Array:
     return reduce(x, "n (h y) (w x) c -> n h w c", "max", y=size, x=size)
-
-
-def _suits_winograd(x: Array, kernel: Array, upsample: bool) -> bool:
-    """Its transforms pay only with many channels, and enough pixels to share the kernel's."""
-    channels, pixels = x.shape[3], x[..., 0].size * (4 if upsample else 1)
-    is_wide = kernel.shape == (3, 3, channels, channels) and channels >= 256
-    return is_wide and pixels >= 400 and x.dtype == jnp.float32 and on_cpu()
