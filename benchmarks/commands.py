@@ -5,7 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.timing import print_machine, record, whole_process
+from jaxsal.io.images import read_image
+from jaxsal.io.pictures import write_picture
+
+FILES = 500
 
 if __name__ == "__main__":
     print_machine()
@@ -30,3 +36,14 @@ if __name__ == "__main__":
             )
             name = f"whole process, {memory:.2f} GB"
             record(f"jaxsal {title.removesuffix(' --out out')}", {name: again}, {name: first})
+
+        Path(folder, "photos").mkdir()
+        for number in range(FILES):
+            pixels = np.roll(read_image(Path(photo), (480, 640)), number, 1)
+            write_picture(Path(folder, f"photos/{number}.jpg"), pixels)
+        one, _ = min(
+            whole_process("predict", "photos/0.jpg", "--out", n, folder=folder) for n in "ab"
+        )
+        whole, _ = whole_process("predict", "photos", "--out", "maps", folder=folder)
+        times = {"whole process": whole, "each, after start-up": (whole - one) / (FILES - 1)}
+        record(f"jaxsal predict on {FILES} JPEGs of 640×480", times)

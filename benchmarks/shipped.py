@@ -33,7 +33,11 @@ if __name__ == "__main__":
     print(
         f"  largest difference: {np.abs(expected - actual).max() / expected.max():.1e} of the peak"
     )
+    sources = {
+        "a photograph's file": photo,
+        "a 2048×1024 array": read_image(panorama, (1024, 2048)),
+    }
     for name in ("lite", "best"):
-        for kind, path, rounds in (("photograph", photo, 9), ("panorama", panorama, 3)):
-            job = partial(jaxsal.predict, path, model=name)
-            race(f"predict with {name}, a {kind} from its file", {"jaxsal": job}, rounds=rounds)
+        for kind, source in sources.items():
+            jobs = {m: partial(jaxsal.predict, source, model=m) for m in (f"{name}-0.2", name)}
+            race(f"predict on {kind}", jobs, rounds=15 if name == "lite" else 3)

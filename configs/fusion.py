@@ -1,14 +1,17 @@
 """The cubemap framework's fusion CNN (Djemai et al. 2020).
 
 python train.py --config configs/fusion.py
-    The published network on small faces, with aligned stacking, cube padding and one scale for
-    the sphere, on the built-in synthetic sample. docs/fusion.md has its scores.
+    The published network on small faces, as a correction to the average of the cubes' maps, on
+    the built-in synthetic sample. docs/fusion.md has its scores, on real panoramas too.
 
 python train.py --config configs/fusion.py:paper --config.data.root=DIR
     The published recipe, for Salient360!'s head maps. The paper reports CC 0.75 over GBVS.
 
+python train.py --config configs/fusion.py:shipped --config.data.root=DIR
+    The shipped `fusion`, over `lite`. docs/fusion-model.md has its data.
+
 python train.py --config configs/fusion.py:composed --config.data.root=DIR
-    The shipped `fusion`: over `lite`, on spheres composed of DIR's flat photographs.
+    The same on spheres composed of DIR's flat photographs, for those who have no panoramas.
 """
 
 import dataclasses
@@ -36,7 +39,6 @@ def get_config(variant: str = "") -> ConfigDict:
         config.train.learning_rate = 1e-3  # Ours.
     elif variant in ("", "shipped", "composed"):
         config.model.start = "average"
-        config.model.prior = "zonal"
         config.model.view_size = 128
         config.model.face_size = 16
         config.model.scale = "sphere"
@@ -50,12 +52,16 @@ def get_config(variant: str = "") -> ConfigDict:
     else:
         raise ValueError(f"no variant {variant!r}; there are :paper, :shipped and :composed")
 
-    if variant == "composed":
-        config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 320})
+    if variant in ("shipped", "composed"):
+        config.data.root = None
         config.model.base = "lite"
         config.model.view_size = 320
         config.model.face_size = 24
         config.model.prior = "latitude"
+        config.rotations = 2
+        config.train.learning_rate = 5e-4
+        config.train.epochs = 3
+    if variant == "composed":
+        config.data = ConfigDict(dataclasses.asdict(EYE_TRACKING) | {"root": None, "compose": 320})
         config.rotations = 1
-        config.train.epochs = 5
     return config

@@ -17,7 +17,7 @@ from jaxsal.training.config import read_config
 from tests.helpers import PICTURES, RELEASED
 
 # A released edition is never changed. To retrain a model, add an edition.
-DIGESTS = {"lite-0.2": "5336886b9d356c31", "best-0.2": "bbbaac2655735ac3"}
+DIGESTS = {"lite-0.2": "5336886b9d356c31", "best-0.2": "bbbaac2655735ac3", "fusion-0.2": "545929205bed7c3a"}
 
 
 @pytest.mark.parametrize("name", DIGESTS)
@@ -31,7 +31,7 @@ def test_released_editions_are_as_they_were(name):
     [
         ("lite-0.2", "photo", (384, 288)),
         ("best-0.2", "photo", (448, 336)),
-        ("fusion", "panorama", (1280, 640)),
+        ("fusion-0.2", "panorama", (1280, 640)),
     ],
 )
 def test_they_give_the_maps_that_their_release_gave(hub, name, picture, size):

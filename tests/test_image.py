@@ -99,7 +99,7 @@ def test_upsampled_convolution():
 @pytest.mark.parametrize("dilation", [1, 2, 8])
 @pytest.mark.parametrize("convolve", [image.dilated_conv, image.winograd_conv])
 def test_dilated_and_winograd_convolutions_equal_xlas(convolve, dilation):
-    operands = uniform(2, 7, 13, 4) - 0.5, uniform(3, 3, 4, 4) - 0.5
+    operands = uniform(2, 7, 13, 4) - 0.5, uniform(3, 3, 4, 3 + dilation) - 0.5
 
     def xla(x, kernel, dilation):
         layout = "NHWC", "HWIO", "NHWC"

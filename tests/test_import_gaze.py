@@ -336,7 +336,7 @@ def test_folds_score_each_image_by_a_run_that_never_saw_it(export, cli, tmp_path
     flags = f"--config.data.root={study}", "--config.train.epochs=3", "--workdir", run
     out = cli("train", "--config", "finetune", "--folds", 3, *flags)
     summary = json.loads((run / "3-folds/summary.json").read_text())
-    gain = summary["differences"]["trained - lite-0.2"]["kld"]
+    gain = summary["differences"]["trained - lite-0.3"]["kld"]
     assert summary["images"] == 15 and gain["high"] < 0 and gain["p_holm"] < 0.05
     assert "3-fold cross-validation" in " ".join(out.split()) and "chose" not in out
 

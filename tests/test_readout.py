@@ -99,10 +99,11 @@ def test_dinov2_equals_transformers(hub):
 @pytest.mark.parametrize(
     ("model", "name", "sigma", "cc", "kld", "nss"),
     [
-        ("lite", "osie", 19.2, 0.82, 0.438, 3.04),
-        ("lite", "mit1003", 15, 0.75, 0.601, 2.31),
-        ("lite", "eyecrowd", 16.25, 0.80, 0.377, 1.98),
-        ("best", "osie", 19.2, 0.89, 0.279, 3.37),
+        ("lite", "osie", 19.2, 0.855, 0.335, 3.2),
+        ("lite", "mit1003", 15, 0.775, 0.51, 2.4),
+        ("lite", "eyecrowd", 16.25, 0.84, 0.28, 2.1),
+        ("lite", "web", 19, 0.74, 0.43, 1.6),
+        ("best", "osie", 19.2, 0.89, 0.26, 3.4),
     ],
 )
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """Images of any shape, and the windows on long ones."""
 
 import logging
-from dataclasses import replace
 
 import imageio.v3 as iio
 import jax
@@ -22,9 +21,7 @@ from tests.helpers import correlation, photo, uniform
 
 @pytest.fixture(scope="module")
 def lite():
-    model = load_model("lite")
-    model.settings = replace(model.settings, keeps_aspect=True)
-    return Predictor(model)
+    return Predictor(load_model("lite"))
 
 
 @pytest.mark.parametrize(("usual", "stride"), [((288, 384), 32), ((336, 448), 14), ((64, 96), 32)])

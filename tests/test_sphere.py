@@ -1,5 +1,6 @@
 """Against exact geometry, worked out here in float64 with SciPy's rotations."""
 
+import logging
 from functools import partial
 
 import jax
@@ -347,3 +348,27 @@ def test_functions_of_maps_refuse_other_shapes(function, shape):
         function(np.ones((*shape, 1)))
     with pytest.raises(InputError, match="expected"):
         function(np.ones(shape[2:]))
+
+
+def test_a_new_angle_compiles_nothing_and_a_repeated_one_gives_the_same(caplog):
+    erp = (255 * uniform(512, 1024, 3)).astype(np.uint8)
+    view = partial(sphere.erp_to_view, erp, (512, 512), fov=90)
+    view(yaw=1.5)
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        first = [view(yaw=yaw, pitch=yaw / 3) for yaw in (17, -179.5, 250.25)]
+    assert "Compiling" not in caplog.text
+    assert_allclose(np.int32(view(yaw=17, pitch=17 / 3)), np.int32(first[0]), atol=1)
+
+
+@pytest.mark.parametrize("size", [4, 16, 21, 37, 50, 64])
+def test_bytes_are_shrunk_as_floats_are(size):
+    erp = (255 * uniform(256, 512, 3, seed=size) ** 0.1).astype(np.uint8)
+    expected = sphere.erp_to_cube(erp.astype(np.float32), size, yaw=30)
+    assert_allclose(np.float32(sphere.erp_to_cube(erp, size, yaw=30)), expected, atol=1.6)
+
+
+def test_longitude_and_latitude_are_numpys():
+    x, y, z = vectors = np.hstack([uniform(3, 999) - 0.5, np.eye(3), -np.eye(3)[:, ::2] + 0])
+    longitude, latitude = sphere.direction_to_lonlat(vectors.T)
+    assert_allclose(longitude, np.degrees(np.arctan2(x, z)), atol=1e-4)
+    assert_allclose(latitude, np.degrees(np.arctan2(y, np.hypot(x, z))), atol=1e-4)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def recorded_examples(reader: Reader, split: str) -> Iterator[Example]:
 
     from jaxsal.data.builders import builder_of
 
-    builder = builder_of(reader)
+    builder = builder_of(reader) if find_spec("array_record") else None  # Windows has none.
     if builder is None:
         yield from reader.examples(split)
         return

@@ -19,7 +19,7 @@ from jaxsal.image import resize, resize_map, to_float, to_unit_range
 from jaxsal.image.checks import checked_pixels, nan_for_bad_pixels
 from jaxsal.io.resizing import Shape
 from jaxsal.nn.density import finished
-from jaxsal.nn.viewing import VIEWING
+from jaxsal.nn.viewing import VIEWING, Viewing
 from jaxsal.settings import parse
 
 # Maps by name: the final one first, and then any stages and baselines.
@@ -135,6 +135,10 @@ class Model(nnx.Module):
     def takes_target(self) -> bool:
         """False once it has learned a latitude prior from panoramas of its own."""
         return self.projection == "flat"
+
+    def viewing(self, target: Target) -> Viewing:
+        """How its attention spreads on the sphere."""
+        return VIEWING[target]
 
     def fitted(self, images: Array) -> Array:
         """Images [n, height, width, 3] as `forward` takes them."""

@@ -15,11 +15,11 @@ from jaxsal.choices import Target
 from jaxsal.io.resizing import Shape
 from jaxsal.models.fusion.network import FusionCNN
 from jaxsal.nn.model import Model, Outputs, Runner
-from jaxsal.nn.viewing import VIEWING
 from jaxsal.settings import require_positive
 from jaxsal.sphere.fusion import FUSIONS, close_seam
 
-_CORRECTION, _EXPONENTS = 0.2, 4.0
+_CORRECTION, _EXPONENTS = 0.2, 10.0
+_AROUND = 8.0  # Degrees. Detail that is finer than this has an exponent of its own.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class FusionSettings:
     stacking: Literal["stacked", "aligned"] = "stacked"
     padding: Literal["zeros", "cube"] = "zeros"
     widths: tuple[int, ...] = (32, 64, 128, 64, 32)
-    prior: Literal["mean", "zonal", "latitude"] = "mean"
+    prior: Literal["mean", "latitude"] = "mean"
     start: Literal["random", "average"] = "random"
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class FusionModel(OverBase):
         height = max(2 * settings.face_size, 128)
         self.equator_bias: nnx.Variable[Array] = nnx.Variable(jnp.ones((height, 2 * height)))
         if settings.start == "average":
-            self.exponents = nnx.Param(jnp.zeros(2))
+            self.exponents = nnx.Param(jnp.zeros(4))
             norm = self.cnn.head.norm
             norm.scale, norm.bias = nnx.Param(jnp.zeros(1)), nnx.Param(jnp.zeros(1))
 
@@ -80,20 +80,31 @@ class FusionModel(OverBase):
         faces = self.cnn.logits(rearrange(logs, "n f h w c -> (n f) h w c"))
         return _CORRECTION * faces.reshape(stacks.shape[:-1])
 
-    def fused(self, maps: Array, run: Runner, prior: Array) -> Array:
+    def fused(self, maps: Array, run: Runner, prior: Array, blur: float = 0) -> Array:
         """Steps 3 to 5: from the base's maps to the sphere's, at the size of the prior."""
-        shape = prior.shape[0], prior.shape[1]
+        shape = prior.shape[-2], prior.shape[-1]
         if self.settings.start == "random":
             return sphere.cube_to_erp(run(self.fuse, maps)[..., None], shape)[..., 0] * prior
-        # Scaled up, since two numbers must move as far as a whole layer does.
-        contrast, pull = jnp.exp(_EXPONENTS * self.exponents[...])
+        # Scaled up, since four numbers must move as far as a whole layer does.
+        contrast, pull, sides, sharpness = jnp.exp(_EXPONENTS * self.exponents[...])
         average = _at_mean_1(sphere.fuse_cubes(maps, shape, "average"), (1, 2))
         correction = sphere.cube_to_erp(run(self.correction, maps)[..., None], shape)[..., 0]
-        return average**contrast * _at_mean_1(prior, (0, 1)) ** pull * jnp.exp(correction)
+        around = sphere.blur(average[..., None], _AROUND)[..., 0]
+        drawn = (around * (average / around) ** sharpness) ** contrast * jnp.exp(correction)
+        drawn = sphere.blur(drawn[..., None], blur)[..., 0] if blur else drawn
+        # A mean of few maps is mostly chance along each row, and so that part is weighed apart.
+        rows = (prior := _at_mean_1(prior, (-2, -1))).mean(-1, keepdims=True)
+        return drawn * rows**pull * (prior / rows) ** sides
 
     def prior(self, target: Target) -> Array:
         bias = self.equator_bias[...]
-        return VIEWING[target].prior(bias.shape) if self.takes_target else close_seam(bias)
+        if not self.takes_target:
+            return close_seam(bias)
+        return self.flat_model.viewing(target).prior(bias.shape)
+
+    def blur(self, target: Target) -> float:
+        """In degrees. It goes with the target's prior."""
+        return self.flat_model.viewing(target).blur if self.takes_target else 0
 
     def sphere_maps(self, panoramas: Array, run: Runner, target: Target) -> Outputs:
         return self._fused(self.base_maps(panoramas, run), run, target, ())
@@ -104,7 +115,8 @@ class FusionModel(OverBase):
 
     def _fused(self, maps: Array, run: Runner, target: Target, fixed: Any) -> Outputs:
         bias = self.prior(target)
-        shape, own = (bias.shape[0], bias.shape[1]), self.fused(maps, run, bias)
+        own = self.fused(maps, run, bias, self.blur(target))
+        shape = bias.shape[0], bias.shape[1]
         others = {fusion: sphere.fuse_cubes(maps, shape, fusion) for fusion in fixed}
         others |= {"equator_bias": jnp.ones_like(own)} if fixed else {}
         return {self.name: own} | {name: values * bias for name, values in others.items()}

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxsal import losses, sphere
+from jaxsal.choices import Target
 from jaxsal.data.example import Arrays, Example, rotated
 from jaxsal.data.prepared import Prepared
 from jaxsal.inference.predictor import Predictor
@@ -16,6 +18,7 @@ from jaxsal.io.pictures import unit_peak
 from jaxsal.models.fusion.model import FusionModel, FusionSettings
 from jaxsal.nn.model import directly
 from jaxsal.settings import require_positive
+from jaxsal.sphere.mosaic import roll_erp
 from jaxsal.training.over_base import RunOverBase
 from jaxsal.training.task import Batch, Result, Splits, Task
 
@@ -42,16 +45,14 @@ class FusionRun(RunOverBase):
             arrays = rotated(arrays, copy * _TURN)
             maps = np.asarray(model.base_maps(arrays.pop("image")[None], run))[0]
             if is_correction:
-                return arrays | {"maps": maps}
+                return arrays | {"maps": maps, "copy": np.array([copy])}
             # BCE needs a target in [0, 1], and one scale must serve all six faces.
             cube = sphere.erp_to_cube(unit_peak(arrays["truth"])[..., None], settings.face_size)
             return {"maps": maps, "truth": np.asarray(cube)[..., 0]}
 
         def initialise() -> None:
             biases = (sphere.equator_bias(e.truth(shape)[None]) for e in splits.training)
-            mean = sum(biases) / len(splits.training)
-            zonal = jnp.broadcast_to(jnp.mean(mean, 1, keepdims=True), shape)
-            model.equator_bias[...] = zonal if settings.prior == "zonal" else mean
+            model.equator_bias[...] = sum(biases) / len(splits.training)
 
         # A base can change under its name, so its maps of one panorama are part of the cache's key.
         sample = prepare(0, splits.training[0])["maps"]
@@ -63,7 +64,7 @@ class FusionRun(RunOverBase):
         return Task(
             model,
             splits,
-            self._sphere_loss if is_correction else self._face_loss,
+            partial(self._sphere_loss, len(splits.training)) if is_correction else self._face_loss,
             (training, validation),
             trained=("cnn.", "exponents"),
             **self.sources(model, splits, sample),
@@ -71,12 +72,16 @@ class FusionRun(RunOverBase):
             keeps_start=is_correction,
         )
 
-    def _sphere_loss(self, model: FusionModel, batch: Batch, _keys: Array | None) -> Result:
-        prior = model.prior("head" if self.data.target == "head" else "gaze")
-        density, areas = (
-            model.fused(batch["maps"], directly, prior),
-            sphere.area_weights((len(prior), 2 * len(prior))),
-        )
+    def _sphere_loss(
+        self, scenes: int, model: FusionModel, batch: Batch, keys: Array | None
+    ) -> Result:
+        target: Target = "head" if self.data.target == "head" else "gaze"
+        prior = model.prior(target)
+        areas = sphere.area_weights((len(prior), 2 * len(prior)))
+        if keys is not None and not model.takes_target:
+            prior = jax.vmap(partial(_others_bias, model.equator_bias[...], scenes))(batch)
+        blur = model.blur(target)
+        density = model.fused(batch["maps"], directly, prior, blur)
         loss = self.objective(losses.density_loss, density, batch, weights=areas)
         return Result(loss, density, batch["truth"])
 
@@ -86,3 +91,11 @@ class FusionRun(RunOverBase):
         loss = self.objective(losses.fusion_loss, alone, {"truth": own}).reshape(-1, 6)
         strips = (sphere.cube_to_layout(cube[..., None], "dice")[..., 0] for cube in (faces, truth))
         return Result(loss.mean(-1), *strips)
+
+
+def _others_bias(bias: Array, scenes: int, example: Batch) -> Array:
+    """The equator bias, turned as this copy was, and without the truth that it would give away."""
+    copy = example["copy"][0]
+    bias = roll_erp(jnp.where(copy % 2, bias[:, ::-1], bias)[..., None], copy * _TURN)[..., 0]
+    others = scenes * bias - sphere.to_density(example["truth"]) * (scenes > 1)
+    return others.clip(0)

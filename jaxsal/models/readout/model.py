@@ -25,7 +25,6 @@ from jaxsal.nn.viewing import VIEWING, Viewing
 from jaxsal.settings import require_positive
 from jaxsal.trunks.trunk import build_trunk
 
-_FACE_GAIN = 0.5  # Fusion checkpoints were trained with it, so it may not change.
 
 
 @dataclass(frozen=True)
@@ -139,7 +138,7 @@ class ReadoutModel(Model):
     def view_scores(self, views: Array, run: Runner) -> Array:
         """The scores of square views, with any batch axes."""
         flat = sized(views.reshape(-1, *views.shape[-3:]), (self.settings.view_size,) * 2)
-        scores = run(self.scores, flat)
+        scores = run(self.band_scores if self.panorama else self.scores, flat)
         return scores.reshape(views.shape[:-3] + scores.shape[1:])
 
     def sphere_maps(self, panoramas: Array, run: Runner, target: Target) -> Outputs:
@@ -161,13 +160,15 @@ class ReadoutModel(Model):
         return self.panorama(self.trunk(bands), None, Framing())[0].mean(0)
 
     def sphere_density(self, scores: Array, target: Target) -> Array:
+        return sphere_density(scores, self.latitudes[...], self.viewing(target), self.settings.band)
+
+    def viewing(self, target: Target) -> Viewing:
         """A model that was fine-tuned for one target keeps to that."""
-        settings = self.settings
-        viewing = getattr(settings, target if settings.target == "any" else settings.target)
-        return sphere_density(scores, self.latitudes[...], viewing, settings.band)
+        own = self.settings.target
+        return getattr(self.settings, target if own == "any" else own)
 
     def scene_maps(self, faces: Array, run: Runner, shape: Shape) -> Array:
-        scores = _FACE_GAIN * self.view_scores(faces, run)
+        scores = self.settings.gaze.gain * self.view_scores(faces, run)
         return resize_map(jnp.exp(scores - scores.max((1, 2, 3, 4), keepdims=True)), shape)
 
     def write_onnx(self, path: Path, projection: Projection, target: Target | None) -> None:
