@@ -45,5 +45,5 @@ if __name__ == "__main__":
             whole_process("predict", "photos/0.jpg", "--out", n, folder=folder) for n in "ab"
         )
         whole, _ = whole_process("predict", "photos", "--out", "maps", folder=folder)
-        times = {"whole process": whole, "each, after start-up": (whole - one) / (FILES - 1)}
-        record(f"jaxsal predict on {FILES} JPEGs of 640×480", times)
+        record(f"jaxsal predict on {FILES} JPEGs of 640×480", {"whole process": whole})
+        print(f"  {(FILES - 1) / (whole - one):.0f} a second after start-up")

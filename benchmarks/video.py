@@ -32,7 +32,7 @@ def measure(size: str, bitrate: str, folder: Path) -> None:
     )
     for path, loops in ((film, 4), (long, 49)):
         ffmpeg("-stream_loop", loops, "-i", clip, "-c", "copy", path)
-    out = "--out", folder / "out"
+    out = "--out", folder / "out", "--projection", "flat" if size == "1920:1080" else "sphere"
     whole_process(*MAPS, clip, *out)  # To fill the compilation cache.
     times = {"decoding alone": seconds(lambda: deque(Video(film).frames(), 0))}
     for words in COMMANDS[size, bitrate]:

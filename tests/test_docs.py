@@ -15,10 +15,12 @@ from jaxsal.cli.arguments import parse_arguments
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MADE_FOR_YOU = {"Evaluation"}
-_COMMAND = re.compile(r"^(?:uv run )?(?:jaxsal |python (train|eval)\.py )(.*)", re.MULTILINE)
+_COMMAND = re.compile(
+    r"^(?:uv run (?:--extra \w+ )?)?(?:jaxsal |python (train|eval)\.py )(.*)", re.MULTILINE
+)
 # Commands that need nothing of the reader's, and no training.
 _SELF_CONTAINED = re.compile(
-    r"(predict|views|tiles)( (docs/images/)?(photo|panorama)\.jpg)+ (?!--model)"
+    r"(predict|views|tiles|crop)( (docs/images/)?(photo|panorama)\.jpg)+ (?!--model)"
     r"|eval --model lite gbvs"
 )
 

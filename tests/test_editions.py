@@ -17,7 +17,11 @@ from jaxsal.training.config import read_config
 from tests.helpers import PICTURES, RELEASED
 
 # A released edition is never changed. To retrain a model, add an edition.
-DIGESTS = {"lite-0.2": "5336886b9d356c31", "best-0.2": "bbbaac2655735ac3", "fusion-0.2": "545929205bed7c3a"}
+DIGESTS = {
+    "lite-0.2": "5336886b9d356c31",
+    "best-0.2": "bbbaac2655735ac3",
+    "fusion-0.2": "545929205bed7c3a",
+}
 
 
 @pytest.mark.parametrize("name", DIGESTS)

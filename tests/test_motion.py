@@ -76,6 +76,12 @@ def test_the_cameras_motion_is_found_beside_a_moving_subject(shift, zoom):
     assert np.nanmax(abs(moved - np.array([*map(move, places)]))) < 0.7
 
 
+def test_a_subject_on_a_plain_ground_is_not_taken_for_the_camera():
+    before, after = np.zeros((2, 96, 160), np.float32)
+    before[40:52, 30:42] = after[43:55, 30:42] = 1
+    assert not viewport.camera_motion(before, after).any()
+
+
 def test_a_spheres_rotation_is_found():
     before = panorama() / np.float32(255)
     after = sphere.rotate_erp(before, yaw=8, pitch=2, roll=-1)[..., 1]

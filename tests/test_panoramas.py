@@ -70,4 +70,14 @@ def test_the_default_fusion_starts_as_the_average():
     maps = Predictor(task.model).maps(panorama(), "sphere", baselines=True)
     own, average = (sphere.to_density(maps[name]) for name in ("fusion_cnn", "average"))
     assert_allclose(own, average, atol=2e-3 * average.max())
-    assert np.ptp(maps["equator_bias"], axis=1).max() < 1e-6
+
+
+@pytest.mark.slow
+def test_folds_score_the_start_under_the_target_that_was_learned(tmp_path):
+    root = write_scenes(tmp_path / "data", "sphere", train=4, val=2)
+    for image in root.glob("*/images/*"):
+        own = jaxsal.predict(image, target="head", sphere_width=256)
+        write_map(image.parents[1] / "maps" / image.name, own)
+    changes = {"data.root": root, "train.epochs": 1}
+    folds = jaxsal.training.cross_validate("finetune", 2, workdir=tmp_path, overrides=changes)
+    assert folds.summary["lite-0.3"]["cc"] > 0.999

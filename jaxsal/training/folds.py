@@ -42,12 +42,14 @@ def cross_validate(
     tests = [read_split(data, "test").examples for data in parts]
     for number, (data, test) in enumerate(zip(parts, tests, strict=True), 1):
         print(f"Fold {number} of {folds}:", flush=True)
-        train(replace(run, data=data), workdir=folder / str(number))
+        model = train(replace(run, data=data), workdir=folder / str(number))
         runs |= dict.fromkeys((example.checksum for example in test), folder / str(number))
     start = getattr(run, "start", "")
     models = {"trained": HeldOut(runs)} | ({Path(start).name: start} if start else {})
     base = getattr(run.model, "base", None)
+    # Against its start under another target, a run would be credited with that difference.
+    target: Any = "head" if getattr(model.settings, "target", "") == "head" else None
     evaluation = evaluate(
-        models, run.data, split="all", protocol=protocol, metrics=metrics, base=base
+        models, run.data, split="all", protocol=protocol, metrics=metrics, base=base, target=target
     )
     return evaluation.kept_in(folder, f"{folds}-fold cross-validation")

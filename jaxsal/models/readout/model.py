@@ -26,7 +26,6 @@ from jaxsal.settings import require_positive
 from jaxsal.trunks.trunk import build_trunk
 
 
-
 @dataclass(frozen=True)
 class ReadoutSettings:
     trunk: str = "mobilenet"
