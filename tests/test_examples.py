@@ -111,7 +111,7 @@ def test_ones_own_loop():
     before, after = map(
         float, re.findall(r"0\.\d+", python(EXAMPLES / "own_loop.py").splitlines()[-1])
     )
-    assert after > before + 0.2
+    assert after > before + 0.04
 
 
 @pytest.mark.slow

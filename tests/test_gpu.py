@@ -35,9 +35,10 @@ needs_gpu = pytest.mark.skipif(on_cpu(), reason="needs a GPU")
 
 
 @pytest.fixture(autouse=True)
-def _cudnn(monkeypatch):
+def _cudnn(monkeypatch, request):
     """JAX asks for the library and the card before it checks the shapes that we give it."""
     if on_cpu():
+        request.getfixturevalue("quick_compiles")
         monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91_000)
         monkeypatch.setattr(cudnn, "is_cuda_compute_capability_equal", lambda wanted: False)
         monkeypatch.setattr(cudnn, "check_compute_capability", lambda least: True)

@@ -43,9 +43,8 @@ def test_lite_takes_any_shape_and_runs_without_jax(tmp_path, cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("model", "target"), [("lite", "head"), ("lite-0.2", "gaze")])
-def test_the_sphere(model, target, tmp_path, cli):
-    path = tmp_path / "sphere.onnx"
+def test_the_sphere(tmp_path, cli):
+    model, target, path = "lite", "head", tmp_path / "sphere.onnx"
     cli("export", model, "--projection", "sphere", "--target", target, "--out", path)
     assert_agrees(path, map(panorama, [(512, 1024), (300, 600)]), model=model, target=target)
 

@@ -155,8 +155,8 @@ def test_types_are_kept_and_integers_rounded(resample, shape):
     for dtype in (np.uint8, np.int16):
         result = resample(pixels.astype(dtype), yaw=10)
         assert result.dtype == dtype
-        # A cube's border is rounded once before the gather.
-        assert np.quantile(np.abs(result - exact), 0.8) <= 0.5 and np.abs(result - exact).max() <= 1
+        # A cube's border, and the means of blocks of bytes, are rounded once before the gather.
+        assert np.quantile(np.abs(result - exact), 0.7) <= 0.5 and np.abs(result - exact).max() <= 1
 
 
 @each_resampler
@@ -365,6 +365,12 @@ def test_bytes_are_shrunk_as_floats_are(size):
     erp = (255 * uniform(256, 512, 3, seed=size) ** 0.1).astype(np.uint8)
     expected = sphere.erp_to_cube(erp.astype(np.float32), size, yaw=30)
     assert_allclose(np.float32(sphere.erp_to_cube(erp, size, yaw=30)), expected, atol=1.6)
+
+
+@pytest.mark.parametrize("turn", sphere.TURNS)
+def test_no_pixel_on_a_diagonal_goes_astray(turn):
+    faces = sphere.erp_to_cube(ERP, 320, yaw=turn[0], pitch=turn[1])
+    assert degrees_apart(faces, turned(exact_cube(320), *turn, 0)).max() < 0.05
 
 
 def test_longitude_and_latitude_are_numpys():

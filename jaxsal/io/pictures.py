@@ -48,7 +48,7 @@ def write_map(path: Path, values: np.ndarray) -> None:
     from imagecodecs import png_encode  # Pillow tries every filter, and takes four times as long.
 
     levels = np.rint(65535 * unit_peak(values)).astype(np.uint16, order="C")
-    content = png_encode(levels[..., None], level=1, filter=_ROW_ABOVE, strategy=zlib.Z_RLE)
+    content = png_encode(levels, level=1, filter=_ROW_ABOVE, strategy=zlib.Z_RLE)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         file.write(content[:_HEADER])

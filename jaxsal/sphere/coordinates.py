@@ -120,11 +120,15 @@ def direction_to_lonlat(directions: Float[Array, "*batch 3"]) -> tuple[Array, Ar
 
 
 def _angle(y: Array, x: Array) -> Array:
-    """`arctan2` in degrees, which on a CPU takes twenty times as long as `arctan`."""
-    is_steep = jnp.abs(y) > jnp.abs(x)
-    slope = jnp.where(is_steep, -x, y) / jnp.where(is_steep, y, x)
-    start = jnp.where(is_steep, 90, 180 * (x < 0)) * jnp.where(y < 0, -1, 1)
-    return start + jnp.rad2deg(jnp.arctan(slope))
+    """`arctan2` in degrees, which on a CPU takes twenty times as long as `arctan`.
+
+    Both branches are the tangent of half the angle. Branches that differed by a quarter turn
+    would fail on their border, where XLA may round one comparison in two ways.
+    """
+    radius, is_ahead = jnp.sqrt(x * x + y * y), x > 0
+    aside = y + jnp.where(jnp.abs(y) < 1e-12, 2e-12, 0)
+    tangent = jnp.where(is_ahead, y, radius - x) / jnp.where(is_ahead, radius + x, aside)
+    return jnp.rad2deg(2 * jnp.arctan(tangent))
 
 
 def lonlat_to_erp[Position: (Array, np.ndarray, float)](

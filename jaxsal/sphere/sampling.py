@@ -61,7 +61,7 @@ def cast(values: Array, dtype: DTypeLike) -> Array:
 
 
 def shrink(image: Array, limit: Shape, *, columns: Edge = "extrapolate") -> Array:
-    """Average an image down to about `limit`. It stays uint8, or becomes floats.
+    """Average an image down to about `limit`. It becomes floats, or may stay uint8.
 
     Means of whole blocks of pixels cost next to nothing, so they do all that they can.
     """
@@ -132,5 +132,4 @@ def _added(parts: Array, dtype: DTypeLike) -> Array:
 
 @partial(jax.jit, static_argnums=(1, 2, 3))
 def _shrunk(image: Array, axis: int, length: int, edge: Edge) -> Array:
-    values = apply_filter(image, shrink_matrix(image.shape[axis], length, edge), axis % image.ndim)
-    return cast(values, jnp.uint8) if image.dtype == jnp.uint8 else values
+    return apply_filter(image, shrink_matrix(image.shape[axis], length, edge), axis % image.ndim)
