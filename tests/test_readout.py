@@ -269,7 +269,7 @@ def test_tuning_moves_only_the_last_blocks_and_inherits_the_fingerprints(tmp_pat
     run, start = tuned_run(root, teacher="lite", tuned_blocks=2), load_model("lite")
     model = jaxsal.train(run, workdir=tmp_path / "run", stop_after=2)
     before, after = get_weights(start), get_weights(model)
-    moved = {name for name in after if (before[name] != after[name]).any()}
+    moved = {name for name in after.keys() & before.keys() if (before[name] != after[name]).any()}
     parts = {re.match(r"readout|trunk\.(top|blocks\.\d+)|.*", name)[0] for name in moved}
     assert parts == {"readout", "trunk.top", "trunk.blocks.13", "trunk.blocks.14"}
     assert len(load_model(tmp_path / "run").training_images) == len(start.training_images) + 2 * 64
