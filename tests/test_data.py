@@ -151,6 +151,15 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
         read_image(tmp_path / "huge.ppm")
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif", "bmp", "ppm"])
+def test_only_our_own_limit_on_pixels_counts(suffix, tmp_path, monkeypatch):
+    Image.new("RGB", (40, 30)).save(tmp_path / f"a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_image(tmp_path / f"a.{suffix}").shape == (30, 40, 3)
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
 def test_prepared_examples_are_keyed_by_files_and_recipe(tmp_path):
     root, calls = write_scenes(tmp_path, "flat", train=3), []
 

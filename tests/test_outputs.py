@@ -99,7 +99,7 @@ def test_a_killed_video_leaves_nothing_for_good(number, images, tmp_path, cli):
     process = subprocess.Popen(
         [sys.executable, "-c", code, "predict", path, "--rate=9", "--out", out]
     )
-    while len(list(out.glob(".writing-*/.lock"))) < 3:
+    while not list(out.glob(".writing-*/a*")):
         assert process.poll() is None
         time.sleep(0.05)
     time.sleep(0.3)

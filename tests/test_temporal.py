@@ -31,11 +31,11 @@ def write_clips(root, training, validation):
         (folder := root / split / "Videos").mkdir(parents=True)
         rows = ["A title", "Video;Observer;X;Y;start_ms;duration_ms"]
         for index in range(count):
-            dim = 1 if split == "train" else 0.7  # Or the two splits would be copies.
-            picture = lambda t, i=index, d=dim: (d * two_discs(t, i % 2)[0]).astype(np.uint8)
+            lag = 0.6 * (split == "train")  # Or the two splits would be copies.
+            picture = lambda t, i=index, lag=lag: two_discs(t + lag, i % 2)[0]
             animation(folder / f"{index}.mp4", picture, 3)
             for start, who in np.ndindex(15, 8):
-                y, x = two_discs(start / 5, index % 2)[1]
+                y, x = two_discs(start / 5 + lag, index % 2)[1]
                 rows.append(f"{index}.MP4;{who};{x + who - 4};{y};{200 * start + 10};130")
         (folder.parent / "fixations.csv").write_text("\n".join(rows))
     return root

@@ -192,7 +192,10 @@ def _identified(file: BinaryIO, name: object) -> Image.Image:
     for opener in _openers(file.read(16)):
         with suppress(SyntaxError, IndexError, TypeError, struct.error):
             file.seek(0)
-            image = opener(file, "")
+            # These two fill their pixels as they open, and so stay under Pillow's limit.
+            is_eager = getattr(opener, "format", "") in ("GIF", "ICO")
+            with nullcontext() if is_eager else _without_limit():
+                image = opener(file, "")
             require(
                 image.width * image.height <= MAX_PIXELS,
                 f"cannot read {name}: more than {MAX_PIXELS:,} pixels",

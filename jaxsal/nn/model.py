@@ -156,7 +156,7 @@ class Model(nnx.Module):
         shape = 2 * _FACE_SIZE, 4 * _FACE_SIZE
         faces = self.cube_maps(panoramas, run, _VIEW_SIZE, _FACE_SIZE, jointly=True)
         gaze = sphere.latitude_prior(shape, scale=_GAZE_SCALE)
-        prior = VIEWING["head"].prior(shape) if target == "head" else gaze
+        prior = self.viewing(target).prior(shape) if target == "head" else gaze
         fused = sphere.fuse_cubes(faces, shape, "weighted") * prior
         return {self.name: fused, "latitude_prior": jnp.broadcast_to(prior, fused.shape)}
 

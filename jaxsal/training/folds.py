@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from jaxsal.data.splits import read_split
@@ -40,15 +41,17 @@ def cross_validate(
     folder, runs = Path(workdir or usual) / f"{folds}-folds", dict[str, Path]()
     parts = [replace(run.data, fold=(number + 1, folds)) for number in range(folds)]
     tests = [read_split(data, "test").examples for data in parts]
+    targets = []
     for number, (data, test) in enumerate(zip(parts, tests, strict=True), 1):
         print(f"Fold {number} of {folds}:", flush=True)
         model = train(replace(run, data=data), workdir=folder / str(number))
         runs |= dict.fromkeys((example.checksum for example in test), folder / str(number))
+        targets.append(getattr(model.settings, "target", None))
     start = getattr(run, "start", "")
     models = {"trained": HeldOut(runs)} | ({Path(start).name: start} if start else {})
     base = getattr(run.model, "base", None)
     # Against its start under another target, a run would be credited with that difference.
-    target: Any = "head" if getattr(model.settings, "target", "") == "head" else None
+    target: Any = "head" if mode(targets) == "head" else None
     evaluation = evaluate(
         models, run.data, split="all", protocol=protocol, metrics=metrics, base=base, target=target
     )

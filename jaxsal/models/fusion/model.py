@@ -80,7 +80,7 @@ class FusionModel(OverBase):
         faces = self.cnn.logits(rearrange(logs, "n f h w c -> (n f) h w c"))
         return _CORRECTION * faces.reshape(stacks.shape[:-1])
 
-    def fused(self, maps: Array, run: Runner, prior: Array, blur: float = 0) -> Array:
+    def fused(self, maps: Array, run: Runner, prior: Array, target: Target) -> Array:
         """Steps 3 to 5: from the base's maps to the sphere's, at the size of the prior."""
         shape = prior.shape[-2], prior.shape[-1]
         if self.settings.start == "random":
@@ -91,7 +91,8 @@ class FusionModel(OverBase):
         correction = sphere.cube_to_erp(run(self.correction, maps)[..., None], shape)[..., 0]
         around = sphere.blur(average[..., None], _AROUND)[..., 0]
         drawn = (around * (average / around) ** sharpness) ** contrast * jnp.exp(correction)
-        drawn = sphere.blur(drawn[..., None], blur)[..., 0] if blur else drawn
+        if self.takes_target:  # The target's prior was fitted together with its blur.
+            drawn = sphere.blur(drawn[..., None], self.flat_model.viewing(target).blur)[..., 0]
         # A mean of few maps is mostly chance along each row, and so that part is weighed apart.
         rows = (prior := _at_mean_1(prior, (-2, -1))).mean(-1, keepdims=True)
         return drawn * rows**pull * (prior / rows) ** sides
@@ -102,10 +103,6 @@ class FusionModel(OverBase):
             return close_seam(bias)
         return self.flat_model.viewing(target).prior(bias.shape)
 
-    def blur(self, target: Target) -> float:
-        """In degrees. It goes with the target's prior."""
-        return self.flat_model.viewing(target).blur if self.takes_target else 0
-
     def sphere_maps(self, panoramas: Array, run: Runner, target: Target) -> Outputs:
         return self._fused(self.base_maps(panoramas, run), run, target, ())
 
@@ -115,7 +112,7 @@ class FusionModel(OverBase):
 
     def _fused(self, maps: Array, run: Runner, target: Target, fixed: Any) -> Outputs:
         bias = self.prior(target)
-        own = self.fused(maps, run, bias, self.blur(target))
+        own = self.fused(maps, run, bias, target)
         shape = bias.shape[0], bias.shape[1]
         others = {fusion: sphere.fuse_cubes(maps, shape, fusion) for fusion in fixed}
         others |= {"equator_bias": jnp.ones_like(own)} if fixed else {}

@@ -80,8 +80,7 @@ class FusionRun(RunOverBase):
         areas = sphere.area_weights((len(prior), 2 * len(prior)))
         if keys is not None and not model.takes_target:
             prior = jax.vmap(partial(_others_bias, model.equator_bias[...], scenes))(batch)
-        blur = model.blur(target)
-        density = model.fused(batch["maps"], directly, prior, blur)
+        density = model.fused(batch["maps"], directly, prior, target)
         loss = self.objective(losses.density_loss, density, batch, weights=areas)
         return Result(loss, density, batch["truth"])
 

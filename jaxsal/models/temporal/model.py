@@ -57,6 +57,7 @@ class TemporalModel(OverBase):
             shots[:] = shots or [Shot(_SPHERE_GRID, True)]
             cues = shots[0](time, pixels, (still / (still.max() or 1)) ** _SPHERE_CONTRAST)
             revised = run(self.revise_sphere, cues[None])[0, ..., None]
+            # Not the base's own blur, which its still map has had already.
             return np.asarray(sphere.blur(revised, VIEWING[target or "gaze"].blur))[..., 0].clip(0)
 
         return on_flat if projection == "flat" else on_sphere
