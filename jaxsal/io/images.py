@@ -158,9 +158,9 @@ def read_image(source: ImageSource, shape: Shape | None = None) -> np.ndarray:
 
 
 def load(image: Image.Image) -> None:
-    """Pillow checks a TIFF against its own limit once more, so that is lifted for the while."""
+    """Pillow holds some formats to its own limit, or half of it, so that is lifted meanwhile."""
     limit = Image.MAX_IMAGE_PIXELS
-    is_past = image.format == "TIFF" and limit and image.width * image.height > limit
+    is_past = limit and 2 * image.width * image.height >= limit
     with _without_limit() if is_past else nullcontext():
         image.load()
 
