@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +9,9 @@ import pytest
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Tracing is much of the tests' time, and both of these slow it down.
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
+gc.set_threshold(100_000)
 
 # With a core a worker, XLA's idle threads do not spin on the other worker's core.
 if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_getaffinity"):
@@ -28,6 +32,15 @@ def _private_cache(tmp_path_factory):
     compiled = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
     jax.config.update("jax_compilation_cache_dir", compiled)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _commands_lack_pytorch(tmp_path_factory):
+    """As in a plain install. tensorboardX would take seconds to import it, in every process."""
+    (folder := tmp_path_factory.mktemp("path")).joinpath("torch.py").write_text("raise ImportError")
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        [str(folder), *filter(None, [os.getenv("PYTHONPATH")])]
+    )
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,7 @@ from tests.helpers import (
 )
 
 FLAGS = {"model.widths": 3, "model.face_size": 8, "train.batch_size": 2}
+FLAGS |= {"model.start": "random", "model.view_size": 64, "rotations": 1}
 # Each restart costs ten seconds, so only a few are made unless this asks for more.
 KILLS = int(os.environ.get("JAXSAL_TEST_KILLS", 2))
 
@@ -122,9 +123,7 @@ def test_two_processes_equal_one(start, unbroken, tmp_path):
         finish, [start(tmp_path, address, "--processes=2", f"--process={i}") for i in range(2)]
     )
     assert "on 2 × cpu" in first and "epoch" not in second
-    # A density ignores this offset, so its gradient is rounding error, which Adam magnifies.
-    weights = last_weights(tmp_path) | {"cnn.head.norm.bias": unbroken["cnn.head.norm.bias"]}
-    assert_trees_close(weights, unbroken, rtol=2e-3, atol=1e-4)
+    assert_trees_close(last_weights(tmp_path), unbroken, rtol=2e-3, atol=1e-4)
 
 
 def test_a_changed_weight_is_noticed(tmp_path):

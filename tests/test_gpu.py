@@ -88,11 +88,11 @@ def test_a_shipped_model_and_its_gradient(name, projection):
     assert text is None or "bf16" in text
 
 
-SPHERES = {"model.base": "lite"}
+SPHERES = {"model.view_size": 64, "rotations": 1}
 TUNED = {"train.cache_frozen": False, "tuned_blocks": 1, "mirror": False, "model.members": 1}
 RECIPES = {
     "fusion": ("sphere", SPHERES),
-    "fusion:paper": ("sphere", SPHERES | {"model.view_size": 64, "model.face_size": 32}),
+    "fusion:paper": ("sphere", SPHERES | {"model.face_size": 32}),
     "finetune": ("sphere", {}),
     "lite:tuned": ("flat", {"start": "lite", "teacher": "lite", "guide": "lite", "model.hints": 8}),
     "best": ("flat", TUNED),

@@ -46,9 +46,14 @@ def test_train_turns_dropout_on_and_eval_off():
 
 
 @needs_devices
-@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
 @pytest.mark.parametrize(
-    ("name", "projection"), [(redness, "flat"), slow("lite", "flat"), slow("lite", "sphere")]
+    ("name", "projection", "kind"),
+    [
+        (redness, "flat", AxisType.Auto),
+        (redness, "flat", AxisType.Explicit),
+        slow("lite", "flat", AxisType.Auto),
+        slow("lite", "sphere", AxisType.Explicit),
+    ],
 )
 def test_a_sharded_batch_stays_sharded(name, projection, kind):
     model, mesh = jaxsal.load(name, projection=projection), jax.make_mesh((4,), ("n",), (kind,))

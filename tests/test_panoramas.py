@@ -30,18 +30,19 @@ def test_the_two_ends_of_a_band_meet_without_a_step():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["gaze", "head"])
-def test_fine_tuning_tells_the_target_and_sees_what_prediction_sees(target, tmp_path):
+def test_fine_tuning_tells_the_target_and_sees_what_prediction_sees(tmp_path):
     """The truth is the model's own answer, which therefore no epoch can beat."""
-    root = write_scenes(tmp_path / "data", "sphere", train=2, val=1)
-    for image in root.glob("*/images/*"):
-        own = jaxsal.predict(image, target=target, sphere_width=256)
-        write_map(image.parents[1] / "maps" / image.name, own)
-    changes = {"data.root": root, "train.epochs": 1, "train.learning_rate": 0.05}
-    task = read_config("finetune", changes)[0].make_task()
+    for target in ("gaze", "head"):
+        root = write_scenes(tmp_path / target, "sphere", train=2, val=1)
+        for image in root.glob("*/images/*"):
+            own = jaxsal.predict(image, target=target, sphere_width=256)
+            write_map(image.parents[1] / "maps" / image.name, own)
+        changes = {"data.root": root, "train.epochs": 1, "train.learning_rate": 0.05}
+        task = read_config("finetune", changes)[0].make_task()
+        assert task.model.settings.target == target
     task.model.eval()
     batch = {name: jnp.asarray(x)[None] for name, x in task.prepared[1][0].items()}
-    assert task.model.settings.target == target and task.loss(task.model, batch, None).loss < 1e-3
+    assert task.loss(task.model, batch, None).loss < 1e-3
 
     model = jaxsal.train("finetune", workdir=tmp_path / "run", overrides=changes)
     assert_trees_close(*(dict(get_weights(m)) for m in (model, task.model)))

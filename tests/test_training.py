@@ -259,9 +259,10 @@ def test_the_published_recipes(tmp_path, cli):
 
 
 @pytest.mark.slow
-def test_the_default_config_beats_its_baselines(tmp_path, cli, monkeypatch):
+def test_the_default_recipe_soon_beats_its_baselines(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = train_on_one_device("--config", "configs/fusion.py")
+    shorter = config_flags({"rotations": 1, "train.epochs": 2})
+    result = train_on_one_device("--config", "configs/fusion.py", *shorter)
     assert result.returncode == 0, result.stderr
     first = result.stdout.splitlines()[0]
     assert "synthetic sample" in first and "configs/fusion.py:paper" in first

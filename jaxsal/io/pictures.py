@@ -1,13 +1,14 @@
 """Writing maps as arrays and pictures."""
 
 import errno
+import io
 import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
 from PIL import Image, PngImagePlugin
 
@@ -65,7 +66,9 @@ def is_our_map(path: Path) -> bool:
 def write_picture(path: Path, image: np.ndarray) -> None:
     if max(image.shape) > _LONGEST_JPEG:
         raise OSError(errno.EFBIG, f"a JPEG holds at most {_LONGEST_JPEG:,} pixels a side")
-    path.write_bytes(iio.imwrite("<bytes>", image, extension=".jpg", plugin="pillow", quality=90))
+    # Not imageio, whose search for plug-ins takes as long as the encoding.
+    Image.fromarray(image).save(content := io.BytesIO(), "JPEG", quality=90)
+    path.write_bytes(content.getbuffer())
 
 
 def overlay(image: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -75,10 +78,17 @@ def overlay(image: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def heat(values: np.ndarray) -> np.ndarray:
     """The map as RGBA, more opaque where it is higher."""
+    levels = (255 * unit_peak(values - min(values.min(), 0))).astype(np.uint8)
+    return _heat_table().take(levels)[..., None].view(np.uint8)
+
+
+@cache
+def _heat_table() -> np.ndarray:
+    """Each colour as one word, which is looked up faster than four bytes."""
     level = np.linspace(0, 1, 256)
     colours = [np.interp(level, np.linspace(0, 1, len(_HEAT)), channel) for channel in _HEAT.T]
     table = np.column_stack([*colours, 255 * (0.3 + 0.45 * level)]).astype(np.uint8)
-    return table.take((255 * unit_peak(values - min(values.min(), 0))).astype(np.uint8), axis=0)
+    return table.view(np.uint32).ravel()
 
 
 def tinted(image: np.ndarray, rgba: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ _STEREO: dict[int, Stereo] = {1: "left-right", 2: "top-bottom", 5: "left-right"}
 _EQUIRECTANGULAR, _CUBEMAP, _TILE, _HALF, _RECTILINEAR = range(5)
 # In formats whose clock may restart, a longer gap between frames is such a restart.
 _LONGEST_GAP = 10
-_LOOK_AHEAD = 120
+_LOOK_AHEAD, _ENOUGH = 120, 3
 _LONGEST_HOLD = 3600  # A damaged time stamp must not make work without end.
 
 
@@ -177,7 +177,7 @@ class Video:
         import av
 
         with self.opened() as stream:
-            shape, last = fit_within(self.tagged.shape, 1024), -math.inf
+            shape, last, found = fit_within(self.tagged.shape, 1024), -math.inf, 0
             for share in (0, 0.2, 0.4, 0.6, 0.8) if self.duration else (0,):
                 with suppress(av.FFmpegError):
                     if share:
@@ -189,8 +189,11 @@ class Video:
                             last = (decoded.time or 0) + 0.3
                             pixels = Frame(0, decoded, self.tagged).pixels(shape)
                             if np.ptp(pixels[::4, ::4, 1]) > 24:
+                                found += 1
                                 yield Image.fromarray(pixels).convert("L")
                                 break
+                        elif found >= _ENOUGH:  # More of the same shot is not worth its decoding.
+                            break
 
     def require_whole(self, kept: str) -> None:
         of = f" of {self.duration:.2f} s" if self.duration else ""
@@ -209,11 +212,7 @@ class Video:
         try:
             # A playlist under a video's name must not fetch anything.
             local = {"protocol_whitelist": "file"}
-            # Tags in any encoding, which later versions allow by themselves.
-            lenient: Any = (
-                {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-            )
-            with av.open(str(self.name.absolute()), options=local, **lenient) as file:
+            with av.open(str(self.name.absolute()), options=local) as file:
                 require(file.streams.video, f"{self.name} holds no video")
                 yield file.streams.best("video")
         except av.FFmpegError as error:

@@ -17,6 +17,7 @@ GAP = 0.2  # Seconds between the two frames whose difference is the motion.
 _TIME_CONSTANTS = (0.0, 0.25, 0.7, 2.0)
 # The still map, the change and the change for its contrast: what is next to nothing of each.
 _FLOORS = (0.03, 0.003, 0.04)
+_SPHERE_FRAME = (256, 512)  # Finer motion than this would cost as much as the still map.
 LAGS = len(_TIME_CONSTANTS)
 CHANNELS = len(_FLOORS) * LAGS + 1
 
@@ -38,7 +39,7 @@ class Shot:
         frames = self._frames
         if not frames:
             self._start = time
-        frames.append((time, _grey(pixels)))
+        frames.append((time, _grey(pixels, self._on_sphere)))
         while len(frames) > 2 and abs(time - GAP - frames[1][0]) <= abs(time - GAP - frames[0][0]):
             frames.popleft()
         elapsed, gap = min(time - self._time, 1e3), max(time - frames[0][0], 1e-3)
@@ -50,9 +51,10 @@ class Shot:
         return cues
 
 
-@jax.jit
-def _grey(pixels: Array) -> Array:
-    return luminance(to_float(pixels))[..., 0]
+@partial(jax.jit, static_argnums=1)
+def _grey(pixels: Array, on_sphere: bool) -> Array:
+    grey = luminance(to_float(pixels))[..., 0]
+    return resize_map(grey, _SPHERE_FRAME, method="area") if on_sphere else grey
 
 
 @partial(jax.jit, static_argnums=(5, 6))
