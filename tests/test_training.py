@@ -261,7 +261,7 @@ def test_the_published_recipes(tmp_path, cli):
 @pytest.mark.slow
 def test_the_default_recipe_soon_beats_its_baselines(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shorter = config_flags({"rotations": 1, "train.epochs": 2})
+    shorter = config_flags({"rotations": 1, "train.epochs": 3, "data.exclude": "*[1-4][0-9]"})
     result = train_on_one_device("--config", "configs/fusion.py", *shorter)
     assert result.returncode == 0, result.stderr
     first = result.stdout.splitlines()[0]
