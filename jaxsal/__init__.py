@@ -52,7 +52,7 @@ __all__ = [
     "trunks",
     "viewport",
 ]
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 _HOMES = {"InputError": "errors", "evaluate": "evaluation", "train": "training"}
 _HOMES |= dict.fromkeys(("load", "on_host", "predict", "predict_video"), "inference")
