@@ -120,11 +120,12 @@ def test_on_the_sphere_a_moving_subject_stands_out_and_the_view_keeps_it(tmp_pat
         pixels[232:280, 488:536] = photo((48, 48))
         return np.roll(pixels, round(longitude(time) / 360 * 1024), 1)
 
-    source = animation(tmp_path / "a.mp4", picture, 8)
+    source = animation(tmp_path / "a.mp4", picture, 4)
     areas = np.asarray(sphere.area_weights((128, 256)))
     near = lambda time: areas * (spot(longitude(time), 0, (128, 256), 20) > 0.6)
     shares = [(density * near(time)).sum() for time, density in jaxsal.predict_video(source)]
-    still = (jaxsal.predict(picture(4), sphere_width=256) * near(4)).sum()
+    assert len(shares) == 20
+    still = (jaxsal.predict(picture(2), sphere_width=256) * near(2)).sum()
     assert np.median(shares) > 2 * still
     cli("views", source, "--out", tmp_path)
     seconds, yaw = (table(tmp_path / "a.path.csv", column) for column in ("seconds", "yaw"))

@@ -92,15 +92,19 @@ def _with_stills(
     target: Target | None,
 ) -> Iterator[tuple[Frame, bool, tuple[np.ndarray, ...]]]:
     """Each frame, whether it starts a shot and, if it is sampled, its pixels and still map."""
+    lasts, until = predictor.model.sphere_still_seconds * (found.projection == "sphere"), -math.inf
     for group in batched(frames, 1 if predictor.batch_size == 1 else _HELD_FRAMES):
-        shown = [shown_to(predictor, frame, found) for frame, is_sampled, _ in group if is_sampled]
-        stills = (
-            next(iter(checked(m).values())) for m in predictor.each(shown, found.projection, target)
-        )
-        seen = zip(shown, stills, strict=True)
-        yield from (
-            (frame, is_cut, next(seen) if is_sampled else ()) for frame, is_sampled, is_cut in group
-        )
+        shown, fresh = {}, {}
+        for index, (frame, is_sampled, is_cut) in enumerate(group):
+            if is_sampled:
+                shown[index] = shown_to(predictor, frame, found)
+                if is_cut or frame.time >= until:
+                    fresh[index], until = shown[index], frame.time + lasts
+        maps = iter(predictor.each(list(fresh.values()), found.projection, target))
+        for index, (frame, is_sampled, is_cut) in enumerate(group):
+            if index in fresh:
+                still = next(iter(checked(next(maps)).values()))
+            yield frame, is_cut, (shown[index], still) if is_sampled else ()
 
 
 def saved_moments(

@@ -7,6 +7,7 @@ trains and scores it.
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -50,19 +51,21 @@ def cues(grey: np.ndarray) -> np.ndarray:
     def ratio(a: float, b: float) -> float:
         return np.log((a + 0.02 * typical) / (b + 0.02 * typical))
 
+    columns: Any = grey.T  # Untyped, since mypy takes a minute over NumPy's overloads here.
+
     def step(a: int, b: int) -> float:
-        return np.abs(grey[:, a] - grey[:, b]).mean()
+        return np.abs(columns[a] - columns[b]).mean()
 
     seam, beside = step(0, -1), (step(0, 1), step(-2, -1))
     # Blank margins match as well as a seam does, but hold no detail that could continue.
-    inward = np.diff([grey[:, 0] - grey[:, 5], grey[:, -1] - grey[:, -6]])
+    inward = np.diff([columns[0] - columns[5], columns[-1] - columns[-6]])
     shared = (inward[0] * inward[1]).mean() / ((inward**2).mean() + 1e-3)
     found = [ratio(seam, sum(beside) / 2), ratio(seam, typical), shared]
     found += [ratio(min(step(0, k), step(-1, -1 - k)), seam) for k in (1, 4, 16, 64)]
     found += [ratio(max(step(0, k), step(-1, -1 - k)), seam) for k in (4, 16)]
 
     # In a panorama, no column far from the seam is as like an edge as the other edge is.
-    rivals = [np.abs(grey[:, 32:-32:8] - grey[:, [end]]).mean(axis=0) for end in (0, -1)]
+    rivals = [np.abs(columns[32:-32:8] - columns[end]).mean(axis=1) for end in (0, -1)]
     found += [ratio(pick(rivals), seam) for pick in (np.min, np.median)]
     # The same without what whole rows share, such as a horizon or a letterbox's bars.
     own = grey[:, [0, -1]] - np.median(grey[:, ::4], axis=1, keepdims=True)

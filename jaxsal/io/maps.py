@@ -147,7 +147,8 @@ def tagged_map(path: Path, values: np.ndarray) -> Description:
         return replace(found, layout="sphere", reason="integrates to 1 over the sphere")
     if math.isclose(values.sum(dtype=float), 1, rel_tol=1e-3) and Outputs(path.parent).wrote(path):
         return replace(found, layout="flat", reason="sums to 1")
-    seam, beside = (np.abs(values[:, a] - values[:, b]).sum() for a, b in ((0, -1), (0, 1)))
+    columns: Any = values.T  # Untyped, since mypy is slow over NumPy's overloads here.
+    seam, beside = np.abs(columns[[-1, 1]] - columns[0]).sum(1)
     poles = values[[0, -1]]
     is_closed = seam <= 3 * beside + 1e-6 * values.max() * len(values)
     if is_closed and (np.ptp(poles, axis=1) <= 0.2 * poles.mean(1) + 1e-6 * values.max()).all():

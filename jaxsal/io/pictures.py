@@ -68,7 +68,7 @@ def write_picture(path: Path, image: np.ndarray) -> None:
         raise OSError(errno.EFBIG, f"a JPEG holds at most {_LONGEST_JPEG:,} pixels a side")
     # Not imageio, whose search for plug-ins takes as long as the encoding.
     Image.fromarray(image).save(content := io.BytesIO(), "JPEG", quality=90)
-    path.write_bytes(content.getbuffer())
+    path.write_bytes(content.getvalue())
 
 
 def overlay(image: np.ndarray, values: np.ndarray) -> np.ndarray:

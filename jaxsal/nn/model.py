@@ -50,6 +50,7 @@ class Model(nnx.Module):
         extra_metrics: the names of metrics that its evaluation adds to the usual ones.
         frame_rate, smoothing: in a video, how many frames a second it sees by default, and the time
             constant of its maps' running average.
+        sphere_still_seconds: in a 360° video, for how long one frame's still map serves later ones.
         training_images: fingerprints of the images that it learned from.
         validation_images: the same of those that chose its epoch.
     """
@@ -59,6 +60,7 @@ class Model(nnx.Module):
     extra_metrics: ClassVar[tuple[str, ...]] = ()
     frame_rate: ClassVar[float] = 1.0
     smoothing: ClassVar[float] = 1.0
+    sphere_still_seconds: ClassVar[float] = 0.0
     family: ClassVar[str] = ""
     # Whether its maps must be stretched to [0, 1] before a cube's are fused.
     has_any_scale: ClassVar[bool] = True

@@ -22,7 +22,8 @@ def detect_fixations(times: np.ndarray, degrees: np.ndarray) -> list[slice]:
     fixations = []
     for run in np.split(np.arange(len(times)), np.flatnonzero(np.diff(times) > _LONGEST_GAP) + 1):
         # The library needs even steps, and a tracker's noise would count as dispersion.
-        steps = np.arange(times[run[0]], times[run[-1]], _STEP)
+        first, last = map(float, times[run[[0, -1]]])
+        steps = np.arange(first, last, _STEP)
         if len(steps) * _STEP <= _SHORTEST:
             continue
         window = int(5 * _STEP * len(run) / (len(steps) * _STEP)) | 1

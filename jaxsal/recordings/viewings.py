@@ -213,8 +213,9 @@ def _in_degrees(points: np.ndarray, shape: Shape | None, options: Options) -> np
     if shape:
         screen = options.screen or shape
         return placing.on_screen(points, screen, options) * options.degrees / max(screen)
-    across = np.diff(np.unwrap(points[:, 0], period=360), prepend=points[0, 0])
-    return np.column_stack([np.cumsum(across * np.cos(np.radians(points[:, 1]))), points[:, 1]])
+    yaw, pitch = points.T
+    across = np.diff(np.unwrap(yaw, period=360), prepend=yaw[0])
+    return np.column_stack([np.cumsum(across * np.cos(np.radians(pitch))), pitch])
 
 
 def _detected(times: np.ndarray, degrees: np.ndarray) -> Iterator[np.ndarray]:

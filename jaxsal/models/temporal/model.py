@@ -34,6 +34,7 @@ class TemporalSettings:
 class TemporalModel(OverBase):
     Settings = TemporalSettings
     frame_rate, smoothing = 1 / GAP, 0.0
+    sphere_still_seconds = 1.5 * GAP  # Every other sample: a panorama costs four photographs.
 
     def __init__(
         self,
