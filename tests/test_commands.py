@@ -100,13 +100,6 @@ def test_eval_scores_saved_maps_of_any_size(root, tmp_path, cli):
 
 
 @pytest.mark.slow
-def test_mds_small_reaches_its_score(shared, imagenet_trunk, tmp_path, cli):
-    data = shared / "flat/osie"
-    cli("eval", "--model", "mds-small", "--data", data, "--sigma", 19.2, "--out", tmp_path)
-    assert json.loads((tmp_path / "summary.json").read_text())["mean"]["cc"] >= 0.84
-
-
-@pytest.mark.slow
 def test_mds_small_is_small_and_finds_the_discs(imagenet_trunk, root):
     assert named_models()["mds-small"].stat().st_size <= 10**7
     density = jaxsal.predict(root / "val/images/val0.png", model="mds-small")

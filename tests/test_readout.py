@@ -103,12 +103,14 @@ def test_dinov2_equals_transformers(hub):
         ("lite", "mit1003", 15, 0.775, 0.51, 2.4),
         ("lite", "eyecrowd", 16.25, 0.84, 0.28, 2.1),
         ("lite", "web", 19, 0.74, 0.43, 1.6),
-        ("best", "osie", 19.2, 0.89, 0.26, 3.4),
+        ("best", "osie", 19.2, 0.9, 0.24, 3.65),
+        ("mds-small", "osie", 19.2, 0.865, 0.305, 3.5),
     ],
 )
 @pytest.mark.slow
 def test_the_shipped_scores(shared, hub, model, name, sigma, cc, kld, nss):
     examples = read_split(DataSettings(str(shared / "flat" / name), sigma), "val").examples
+    examples = examples if model == "lite" else examples[:16]  # The others take a second each.
     rows = [
         jaxsal.evaluation.Judge(e.truth(), e.counts(e.shape))(jaxsal.predict(e.image, model=model))
         for e in examples
